@@ -1,0 +1,1 @@
+"""Files to frames: reading, resampling, MFCCs, normalisation and finding speech."""

@@ -1,0 +1,1 @@
+"""Models and search: arrays in, arrays out. Reads no files and prints nothing."""

@@ -1,0 +1,1 @@
+"""Phone models: mixtures, state tying, transforms, their statistics and updates."""

@@ -1,0 +1,1 @@
+"""Composing the large HMM, searching it, and reading off alternatives."""

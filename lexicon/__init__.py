@@ -1,0 +1,1 @@
+"""Words: text normalisation, pronunciations, letter-to-sound, n-grams and grammars."""

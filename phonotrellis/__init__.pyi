@@ -1,0 +1,14 @@
+from .corpora import Utterance as Utterance
+from .corpora import check_corpus as check_corpus
+from .corpora import read_corpus as read_corpus
+from .errors import PhonotrellisError as PhonotrellisError
+from .lexicon.dictionary import Lexicon as Lexicon
+from .lexicon.letter_to_sound import LetterToSound as LetterToSound
+from .lexicon.ngram import NgramModel as NgramModel
+from .outputs import write_results as write_results
+from .results import Phone as Phone
+from .results import Result as Result
+from .results import Word as Word
+from .scoring import Score as Score
+from .scoring import compare as compare
+from .scoring import score as score

@@ -1,0 +1,5 @@
+"""`python -m phonotrellis` is the `phonotrellis` command."""
+
+from phonotrellis.commands import main
+
+main()

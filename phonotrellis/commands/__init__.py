@@ -1,0 +1,64 @@
+"""The command line. Each command is `command` in the module of its name, imported when it runs."""
+
+import importlib
+import logging
+import os
+import pkgutil
+import sys
+from collections.abc import Sequence
+
+import click
+
+from phonotrellis.errors import PhonotrellisError
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [m.name for m in pkgutil.iter_modules(__path__) if not m.name.startswith("_")]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
+        return command
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="phonotrellis")
+def group() -> None:
+    """Train a speech recogniser, decode audio and score the result."""
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command, and turn whatever a user can cause into one line and an exit status."""
+    # Work is shared out by --jobs; the linear algebra library's own threads would only compete.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    for stream in sys.stdout, sys.stderr:
+        stream.reconfigure(encoding="utf-8", errors="surrogateescape")  # type: ignore[union-attr]
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("phonotrellis").setLevel(logging.INFO)
+    try:
+        status = group.main(arguments, prog_name="phonotrellis", standalone_mode=False)
+        sys.stdout.flush()
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        status = error.exit_code
+    except click.ClickException as error:
+        status = _fail(error.format_message(), error.exit_code)
+    except (click.Abort, KeyboardInterrupt):
+        status = _fail("interrupted", 130)
+    except PhonotrellisError as error:
+        status = _fail(str(error), 1)
+    except MemoryError:
+        status = _fail("out of memory; try fewer --jobs", 1)
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Nothing left to flush.
+        where = f"{error.filename}: " if error.filename else ""
+        closed = isinstance(error, BrokenPipeError)
+        status = 141 if closed else _fail(f"{where}{error.strerror or error}", 1)
+    sys.exit(status or 0)
+
+
+def _fail(message: str, status: int) -> int:
+    click.echo(f"error: {' '.join(message.splitlines())}", err=True)
+    return status
