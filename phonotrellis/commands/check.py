@@ -1,0 +1,23 @@
+"""`phonotrellis check`."""
+
+import click
+
+
+@click.command()
+@click.argument("corpus", nargs=-1, required=True)
+@click.option("--lexicon", metavar="DICT", help="Also list missing words and rare phones.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object, with whole lists.")
+def command(corpus: tuple[str, ...], lexicon: str | None, as_json: bool) -> int:
+    """Report what a corpus holds and what is wrong with it.
+
+    The exit status is 1 if a file or row cannot be used.
+    """
+    import dataclasses
+    import json
+
+    from phonotrellis.corpora import check_corpus
+
+    report = check_corpus(*corpus, lexicon=lexicon)
+    fields = {"hours": report.hours, **dataclasses.asdict(report)}
+    click.echo(json.dumps(fields, ensure_ascii=False) if as_json else report)
+    return 1 if report.problems else 0

@@ -1,0 +1,7 @@
+"""Corpora in the layouts that people have, each read into one list of utterances."""
+
+from phonotrellis.corpora.checking import CorpusReport, check_corpus
+from phonotrellis.corpora.reading import find_audio, read_corpus
+from phonotrellis.corpora.utterance import Corpus, Utterance
+
+__all__ = ["Corpus", "CorpusReport", "Utterance", "check_corpus", "find_audio", "read_corpus"]

@@ -1,0 +1,138 @@
+"""What a corpus holds and what is wrong with it, found before any training."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from phonotrellis.corpora.reading import gather
+from phonotrellis.corpora.utterance import Need, Utterance
+from phonotrellis.errors import PhonotrellisError
+
+if TYPE_CHECKING:
+    from phonotrellis.audio.reading import AudioInfo
+    from phonotrellis.lexicon.dictionary import Lexicon
+
+RARE_PHONE_COUNT = 10
+# Fast speech is about 20 letters a second; at this rate the phones cannot have a frame a state.
+_MOST_LETTERS_A_SECOND = 40
+_OVERRUN_SECONDS = 0.5
+_MOST_SHOWN = 20
+
+
+@dataclass(frozen=True)
+class CorpusReport:
+    """The usable part of a corpus, and its problems. Printing it gives a summary.
+
+    `speakers` holds seconds of audio, and `rates` numbers of files. `missing_words` and
+    `rare_phones` hold counts in the transcripts, and are None without a dictionary.
+    """
+
+    utterances: int
+    speakers: dict[str, float]
+    rates: dict[int, int]
+    words: int
+    distinct_words: int
+    missing_words: dict[str, int] | None
+    rare_phones: dict[str, int] | None
+    problems: tuple[str, ...]
+
+    @property
+    def hours(self) -> float:
+        """The length of the transcribed audio."""
+        return sum(self.speakers.values()) / 3600
+
+    def __str__(self) -> str:
+        minutes = [seconds / 60 for seconds in self.speakers.values()] or [0.0]
+        rates = ", ".join(f"{rate} Hz ({count} files)" for rate, count in self.rates.items())
+        rows = {
+            "utterances": self.utterances,
+            "hours": f"{self.hours:.2f} ({sum(minutes):.1f} minutes)",
+            "speakers": f"{len(self.speakers)} ({min(minutes):.1f} to {max(minutes):.1f} minutes each)",
+            "sample rates": rates or "none",
+            "words": f"{self.words} ({self.distinct_words} distinct)",
+            "missing words": _listed(self.missing_words),
+            "rare phones": _listed(self.rare_phones),
+            "problems": len(self.problems) or "none",
+        }
+        lines = [f"{label:<15}{value}" for label, value in rows.items()]
+        return "\n".join(lines + [f"  {problem}" for problem in self.problems])
+
+
+def _listed(counts: dict[str, int] | None) -> str:
+    if not counts:
+        return "not checked without a dictionary" if counts is None else "none"
+    shown = [f"{name} ({count})" for name, count in counts.items()][:_MOST_SHOWN]
+    more = f" and {len(counts) - len(shown)} more" if len(counts) > len(shown) else ""
+    return f"{len(counts)}: {', '.join(shown)}{more}"
+
+
+def check_corpus(
+    *paths: str | os.PathLike[str], lexicon: "Lexicon | str | os.PathLike[str] | None" = None
+) -> CorpusReport:
+    """Describe corpora from their transcripts and the headers of their audio."""
+    from phonotrellis.audio.reading import audio_info
+    from phonotrellis.lexicon.dictionary import Lexicon
+    from phonotrellis.lexicon.text import normalise
+
+    if isinstance(lexicon, str | os.PathLike):
+        lexicon = Lexicon.read(lexicon)
+    corpus = gather(paths, Need.BOTH)
+    problems = list(corpus.problems)
+    headers: dict[Path, AudioInfo] = {}
+    for path in dict.fromkeys(each.path for each in corpus.utterances):
+        try:
+            headers[path] = audio_info(path)
+        except PhonotrellisError as error:
+            problems.append(str(error))
+
+    usable, words = 0, Counter[str]()
+    speakers: dict[str, float] = defaultdict(float)
+    for each in corpus.utterances:
+        if header := headers.get(each.path):
+            said = normalise(each.text or "", lexicon or ())
+            seconds = min(each.end or header.seconds, header.seconds) - each.start
+            if fault := _fault(each, header, said, seconds):
+                stretch = f" from {each.start:g} s" if each.start or each.end else ""
+                problems.append(f"{each.path}{stretch}: {fault}")
+                continue
+            usable += 1
+            speakers[each.speaker] += seconds
+            words.update(said)
+
+    missing = rare = None
+    if lexicon is not None:
+        missing = {word: count for word, count in words.most_common() if word not in lexicon}
+        rare = _rare_phones(words.items(), lexicon)
+    rates = dict(sorted(Counter(header.rate for header in headers.values()).items()))
+    return CorpusReport(
+        usable, dict(speakers), rates, words.total(), len(words), missing, rare, tuple(problems)
+    )
+
+
+def _fault(each: Utterance, header: "AudioInfo", words: list[str], seconds: float) -> str | None:
+    if not header.seconds:
+        return "no samples; record it again"
+    if seconds <= 0 or (each.end or 0) > header.seconds + _OVERRUN_SECONDS:
+        return f"the audio ends at {header.seconds:.2f} s; correct the times"
+    if (each.channel or 1) > header.channels:
+        return f"no channel {each.channel}; the audio has {header.channels}"
+    if not words:
+        return "the transcript has no words; type them in or remove it"
+    if sum(map(len, words)) > _MOST_LETTERS_A_SECOND * seconds:
+        return f"{len(words)} words cannot fit in {seconds:.2f} s; check the transcript"
+    return None
+
+
+def _rare_phones(words: Iterable[tuple[str, int]], lexicon: "Lexicon") -> dict[str, int]:
+    """Count each phone of the dictionary in the transcripts, by its likeliest use in a word."""
+    counts = Counter({p: 0 for entry in lexicon.values() for way in entry for p in way.phones})
+    for word, count in words:
+        most = Counter[str]()
+        for way in lexicon.get(word, ()):
+            most |= Counter(way.phones)
+        counts.update({phone: times * count for phone, times in most.items()})
+    ranked = sorted(counts.items(), key=lambda item: (item[1], item[0]))
+    return {phone: count for phone, count in ranked if count < RARE_PHONE_COUNT}

@@ -1,0 +1,162 @@
+"""Choosing the reader for each path, and keeping names and speakers of different corpora apart."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from phonotrellis.corpora.folders import TRANSCRIPT_SUFFIXES, Transcripts, read_folder, walk
+from phonotrellis.corpora.manifests import is_manifest, read_manifest
+from phonotrellis.corpora.toolkits import read_kaldi, read_sphinx
+from phonotrellis.corpora.utterance import Corpus, Findings, Need, Utterance, folder_name, is_audio
+from phonotrellis.errors import PhonotrellisError
+
+
+def read_corpus(*paths: str | os.PathLike[str]) -> Corpus:
+    """Read recordings and their transcripts from folders, manifests, lists or single files.
+
+    What cannot be used is listed in `problems`. If nothing can be, that is an error.
+    """
+    return refuse_empty(gather(paths, Need.BOTH))
+
+
+def find_audio(*paths: str | os.PathLike[str]) -> Corpus:
+    """List recordings as `read_corpus` does, in order and with repeats, but read no transcript."""
+    return refuse_empty(gather(paths, Need.AUDIO))
+
+
+def refuse_empty(corpus: Corpus) -> Corpus:
+    """Return a corpus if it has an utterance, and otherwise raise its first problem."""
+    if corpus.utterances:
+        return corpus
+    first, *others = corpus.problems or ["no corpus was named"]
+    raise PhonotrellisError(first + (f" (and {len(others)} more)" if others else ""))
+
+
+def gather(paths: Sequence[str | os.PathLike[str]], need: Need) -> Corpus:
+    """Read every path. A failure costs only the path that it is in."""
+    found = Findings(need)
+    origins: list[Path] = []  # For each utterance, the corpus that it came from.
+    folders: dict[Path, Transcripts] = {}
+    for path in map(Path, paths):
+        before = len(found.utterances), len(found.problems)
+        origin = path
+        try:
+            origin = _read(path, found, folders)
+        except PhonotrellisError as error:
+            found.problems.append(str(error))
+        except OSError as error:
+            found.problems.append(f"{error.filename or path}: cannot read: {error.strerror}")
+        if before == (len(found.utterances), len(found.problems)):
+            found.problems.append(f"{path}: no recordings in it")
+        origins += [origin] * (len(found.utterances) - before[0])
+    utterances = _with_unique_names(_with_speakers_apart(found.utterances, origins))
+    return Corpus(tuple(utterances), tuple(" ".join(line.splitlines()) for line in found.problems))
+
+
+def _read(path: Path, found: Findings, folders: dict[Path, Transcripts]) -> Path:
+    """Read one path, and return the corpus that it stands for."""
+    suffix = path.suffix.lower()
+    if not path.exists():
+        raise PhonotrellisError(f"{path}: no such file or folder")
+    if path.is_dir():
+        _read_directory(path, found)
+    elif path.name == "wav.scp":
+        read_kaldi(path.parent, found)
+    elif suffix in (".fileids", ".transcription"):
+        read_sphinx(path, found)
+    elif is_manifest(path.name):
+        read_manifest(path, found)
+    elif suffix in TRANSCRIPT_SUFFIXES:
+        stems = (path.stem, path.stem.rpartition(".")[0])
+        beside = [f for f in os.listdir(path.parent) if is_audio(f) and Path(f).stem in stems]
+        if suffix == ".txt" and not beside:
+            read_manifest(path, found)  # Spreadsheets save tab-separated text as .txt.
+        elif beside and found.need is not Need.AUDIO:
+            Transcripts(path.parent, [path.name], found).pair(
+                min(beside), path.stem, folder_name(path.parent)
+            )
+            return path.parent
+        else:
+            raise PhonotrellisError(f"{path}: a transcript, not audio; name its recording")
+    else:
+        if path.parent not in folders:
+            files = [] if found.need is Need.AUDIO else sorted(os.listdir(path.parent))
+            visible = [file for file in files if not file.startswith(".")]
+            folders[path.parent] = Transcripts(path.parent, visible, found)
+        folders[path.parent].pair(path.name, path.stem, folder_name(path.parent))
+        return path.parent
+    return path
+
+
+def _read_directory(folder: Path, found: Findings) -> None:
+    if (folder / "wav.scp").is_file():
+        read_kaldi(folder, found)
+        return
+    inside = Findings(found.need)
+    read_folder(folder, inside)
+    if not inside.utterances:
+        lists = [
+            below / file
+            for below, name, files in walk(folder, [])
+            if name.count("/") <= 2
+            for file in files
+            if is_manifest(file) or file.endswith(".fileids") or file == "wav.scp"
+        ]
+        if len(lists) == 1 and lists[0].suffix != ".json":
+            _read(lists[0], found, {})
+            return
+        if lists:  # Taking them all would mix the test set into the training set.
+            shown = ", ".join(map(str, lists[:6]))
+            found.problems.append(f"{folder}: no audio with transcripts; name one list: {shown}")
+    found.utterances += inside.utterances
+    found.problems += inside.problems
+
+
+def _with_speakers_apart(utterances: list[Utterance], origins: list[Path]) -> list[Utterance]:
+    """Put the corpus in front of a speaker's name where another corpus uses the name too."""
+    real = {origin: os.path.realpath(origin) for origin in dict.fromkeys(origins)}
+    if len(real) < 2:
+        return utterances
+    spelling = {whole: origin.as_posix() for origin, whole in real.items()}
+    corpora = defaultdict(set)
+    for each, origin in zip(utterances, origins, strict=True):
+        corpora[each.speaker].add(real[origin])
+    return [
+        replace(each, speaker=f"{spelling[real[origin]]}:{each.speaker}")
+        if len(corpora[each.speaker]) > 1
+        else each
+        for each, origin in zip(utterances, origins, strict=True)
+    ]
+
+
+def _with_unique_names(utterances: list[Utterance]) -> list[Utterance]:
+    """Lengthen the names that clash: by their folders, their suffix, and at last a number."""
+    sharing = defaultdict(list)
+    for place, each in enumerate(utterances):
+        sharing[each.name].append(place)
+    if len(sharing) == len(utterances):
+        return utterances
+    names = [each.name for each in utterances]
+    for name, places in sharing.items():
+        if len(places) == 1:
+            continue
+        paths = [Path(os.path.abspath(utterances[place].path)) for place in places]
+        common = Path(os.path.commonpath([path.parent for path in paths]))
+        stems = Counter(path.with_suffix("") for path in set(paths) if path.name)
+        for place, path in zip(places, paths, strict=True):
+            folders = path.parent.relative_to(common).parts
+            within = name.count("/")  # These folders are in the name already.
+            names[place] = "/".join([*folders[: max(len(folders) - within, 0)], name])
+            if path.name and stems[path.with_suffix("")] > 1:
+                names[place] += path.suffix
+    taken, seen = set(names), Counter[str]()
+    for place, name in enumerate(names):
+        seen[name] += 1
+        if seen[name] > 1:
+            while f"{name}-{seen[name]}" in taken:
+                seen[name] += 1
+            names[place] = f"{name}-{seen[name]}"
+            taken.add(names[place])
+    return [replace(each, name=name) for each, name in zip(utterances, names, strict=True)]
