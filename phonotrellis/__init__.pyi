@@ -6,9 +6,11 @@ from .lexicon.dictionary import Lexicon as Lexicon
 from .lexicon.letter_to_sound import LetterToSound as LetterToSound
 from .lexicon.ngram import NgramModel as NgramModel
 from .outputs import write_results as write_results
+from .recognizer import Recognizer as Recognizer
 from .results import Phone as Phone
 from .results import Result as Result
 from .results import Word as Word
 from .scoring import Score as Score
 from .scoring import compare as compare
 from .scoring import score as score
+from .training import train as train
