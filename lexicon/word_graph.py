@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -50,3 +51,40 @@ class WordGraph:
             backoff_weight=np.zeros(states, np.float32),
             final_weight=final_weight,
         )
+
+    def score(self, words: Sequence[str]) -> list[float] | None:
+        """Return the best path's weight for each word and for the end, or None if there is none."""
+        totals = {self.start: 0.0}
+        steps: list[dict[int, tuple[int, float]]] = []  # The source and weight of each best arc.
+        for word in words:
+            reached: dict[int, float] = {}
+            steps.append({})
+            for source, total in totals.items():
+                for target, weight in self._follow(source, self._numbers.get(word, -1)):
+                    if total + weight > reached.get(target, -np.inf):
+                        reached[target], steps[-1][target] = total + weight, (source, weight)
+            totals = reached
+        ends = [(total + self.final_weight.item(state), state) for state, total in totals.items()]
+        best, state = max(ends, default=(-np.inf, -1))
+        if best == -np.inf:
+            return None
+        weights = [self.final_weight.item(state)]
+        for step in reversed(steps):
+            state, weight = step[state]
+            weights.append(weight)
+        return weights[::-1]
+
+    @cached_property
+    def _numbers(self) -> dict[str, int]:
+        return {word: number for number, word in enumerate(self.words)}
+
+    def _follow(self, state: int, word: int) -> list[tuple[int, float]]:
+        """Return the target and weight of each way to read a word in a state."""
+        paid = 0.0
+        while state >= 0:
+            first, last = self.first_arc[state : state + 2]
+            if arcs := (first + np.flatnonzero(self.arc_word[first:last] == word)).tolist():
+                return [(self.arc_target.item(a), paid + self.arc_weight.item(a)) for a in arcs]
+            paid += self.backoff_weight.item(state)
+            state = self.backoff_state.item(state)
+        return []

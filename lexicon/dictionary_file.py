@@ -1,0 +1,146 @@
+"""Dictionary files, as CMU Sphinx, Kaldi, HTK and the Montreal Forced Aligner write them."""
+
+import logging
+import os
+import re
+import sys
+import unicodedata
+from collections.abc import Collection, Iterator
+from itertools import chain
+
+from phonotrellis.errors import PhonotrellisError
+from phonotrellis.lexicon.files import read_text
+from phonotrellis.lexicon.text import fold
+
+log = logging.getLogger(__name__)
+
+Entry = tuple[str, tuple[str, ...], float]  # Word, phones, probability.
+_Line = tuple[int, str, tuple[str, ...]]  # Line number, headword, the other fields.
+
+MOST_PHONES = 1000
+_MOST_BYTES = 128 << 20
+_MOST_LISTED = 20
+
+_VOWELS = {
+    *("AA", "AE", "AH", "AO", "AW", "AX", "AXR", "AY", "EH", "ER"),
+    *("EY", "IH", "IX", "IY", "OW", "OY", "UH", "UW", "UX"),
+}
+_ARPABET = {*_VOWELS, *"BDFGKLMNPRSTVWYZ", "CH", "DH", "DX", "HH", "JH", "NG", "SH", "TH", "ZH"}
+_VARIANT = re.compile(r"(?<=.)\(\d+\)$")
+_DECIMAL = re.compile(r"-?(\d*[.,]\d+|\d+\.|\d+(\.\d*)?(?=[eE]-\d))([eE][-+]?\d+)?")
+_TRAILING_COMMENT = re.compile(r"\s(#+|//|;;+)\s+\S.*|\s(#|//|;;+)[^\W\d]{2}.*")
+
+
+def read_entries(path: str | os.PathLike[str], phones: Collection[str] | None) -> list[Entry]:
+    """Return a file's usable entries, and warn of the rest."""
+    return parse_entries(read_text(path, most_bytes=_MOST_BYTES), str(path), phones)
+
+
+def parse_entries(text: str, source: str, phones: Collection[str] | None = None) -> list[Entry]:
+    """Return the usable entries of a dictionary's text. `source` names it in messages."""
+    lines = _without_comments(list(_split(unicodedata.normalize("NFC", text))))
+    lines, probabilities = _take_probabilities(lines, source)
+    symbols = set(chain.from_iterable(fields for _, _, fields in lines))
+    unstressed = _without_stress(symbols, phones)
+    lacking = set() if phones is None else {unstressed.get(s, s) for s in symbols} - set(phones)
+    entries, faults = [], []
+    for (number, head, fields), probability in zip(lines, probabilities, strict=True):
+        word = fold(_VARIANT.sub("", head) if head[-1] == ")" else head)
+        if unstressed:
+            fields = tuple(map(unstressed.get, fields, fields))
+        if len(fields) > MOST_PHONES:
+            raise PhonotrellisError(
+                f"{source}:{number}: over the limit of {MOST_PHONES} phones; put one word on a line"
+            )
+        if not fields or not word:
+            faults.append((number, word, "has no phones"))
+        elif lacking and not lacking.isdisjoint(fields):
+            names = " ".join(dict.fromkeys(phone for phone in fields if phone in lacking))
+            faults.append((number, word, f"has phones that the model lacks: {names}"))
+        else:
+            entries.append((word, fields, probability))
+    _report(source, entries, faults, sorted(phones or ()) if lacking else [])
+    return entries
+
+
+def _split(text: str) -> Iterator[_Line]:
+    for number, line in enumerate(text.split("\n"), 1):
+        if "#" in line or "//" in line or ";;" in line:
+            line = _TRAILING_COMMENT.sub("", line.strip())
+        if fields := line.split():
+            yield number, fields[0], tuple(map(sys.intern, fields[1:]))
+
+
+def _without_comments(lines: list[_Line]) -> list[_Line]:
+    """Drop comment lines. `#hash-mark` and `;semi-colon` are words if phones follow them."""
+    marked = {
+        number: (head, fields)
+        for number, head, fields in lines
+        if head.startswith(("#", ";", "//"))
+    }
+    if not marked:
+        return lines
+    phones = set(chain.from_iterable(fields for number, _, fields in lines if number not in marked))
+    comments = {
+        number
+        for number, (head, fields) in marked.items()
+        if head.startswith(("##", ";;", "//")) or not fields or not phones.issuperset(fields)
+    }
+    return [line for line in lines if line[0] not in comments]
+
+
+def _take_probabilities(lines: list[_Line], source: str) -> tuple[list[_Line], list[float]]:
+    """Split off the column of probabilities, and the columns for silence that may follow it."""
+    second = {fields[0] for _, _, fields in lines if fields}
+    numbers = {field for field in second if _DECIMAL.fullmatch(field)}
+    if not numbers:
+        return lines, [1.0] * len(lines)
+    if second <= numbers | {"0", "1"}:  # In a column of fractions, 1 is a number and not a phone.
+        numbers = second
+    remaining, probabilities = [], []
+    for number, head, fields in lines:
+        probability = 1.0
+        if fields and fields[0] in numbers:
+            probability = float(fields[0].replace(",", "."))
+            if not 0 < probability <= 1:
+                raise PhonotrellisError(
+                    f"{source}:{number}: the probability of {head!r} is {fields[0]};"
+                    " it must be above 0 and at most 1"
+                )
+            silence = len(fields) > 4 and all(map(_DECIMAL.fullmatch, fields[1:4]))
+            fields = fields[4 if silence else 1 :]
+        remaining.append((number, head, fields))
+        probabilities.append(probability)
+    return remaining, probabilities
+
+
+def _without_stress(symbols: set[str], phones: Collection[str] | None) -> dict[str, str]:
+    """Map ARPAbet's stressed vowels to plain ones. Digits in other phone sets are left alone."""
+    numbered = {s for s in symbols if s[-1].isdigit() and s[:-1].upper() in _VOWELS}
+    stressed = {symbol: symbol[:-1] for symbol in numbered if symbol[-1] in "012"}
+    if phones is not None:
+        return {symbol: plain for symbol, plain in stressed.items() if symbol not in phones}
+    # Names of silences and noises say nothing about the phone set.
+    speech = [stressed.get(s, s).upper() for s in symbols if s.isalnum()]
+    foreign = [s for s in speech if s not in _ARPABET and s not in ("SIL", "SP", "SPN", "NSN")]
+    tones = any(symbol[-1].isdigit() and symbol[0].isalpha() for symbol in foreign)
+    return {} if tones or 4 * len(foreign) > len(speech) else stressed
+
+
+def _report(
+    source: str, entries: list[Entry], faults: list[tuple[int, str, str]], phones: list[str]
+) -> None:
+    advice = f"; the model's phones are {' '.join(phones)}" if phones else ""
+    if not entries:
+        where = "{}:{}: {!r} {}, and".format(source, *faults[0]) if faults else f"{source}:"
+        advice = advice or "; each line needs a word and then its phones, with spaces between"
+        raise PhonotrellisError(f"{where} no entry can be used{advice}")
+    if not faults:
+        return
+    for number, word, cause in faults[:_MOST_LISTED]:
+        log.warning("%s:%d: %r %s", source, number, word, cause)
+    kept = {word for word, _, _ in entries}
+    lost = list(dict.fromkeys(word for _, word, _ in faults if word not in kept))
+    names = ", ".join(lost[:_MOST_LISTED]) + (", ..." if len(lost) > _MOST_LISTED else "")
+    summary = f"{source}: entries left out: {len(faults)}; words lost: {len(lost)}"
+    log.warning("%s%s%s", summary, f" ({names})" if lost else "", advice)
