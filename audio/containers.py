@@ -109,7 +109,8 @@ class Ffmpeg:
                 decoded = self._container.decode(self._track)
                 if (landed := next(decoded, None)) is None:
                     return
-                position, opening = round((landed.time - opening.time) * self.rate), landed
+                ticks = (landed.pts or 0) - opening.pts
+                position, opening = round(ticks * self._track.time_base * self.rate), landed
             for frame in itertools.chain([opening], decoded):
                 if (frame.sample_rate, len(frame.layout.channels)) != (self.rate, self.channels):
                     raise PhonotrellisError(

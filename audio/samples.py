@@ -99,7 +99,7 @@ class Mixer:
 
 
 class Resampler:
-    """Changes the rate of mono audio, without delay. How the input is cut up makes no difference."""
+    """Changes the rate of mono audio. How the input is cut up makes no difference to the output."""
 
     def __init__(self, from_rate: float, to_rate: float) -> None:
         check_rate(from_rate)

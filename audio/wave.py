@@ -55,7 +55,7 @@ class Input:
         self._ahead = b"".join(pieces)
         return self._ahead[:size]
 
-    def read(self, size: int) -> bytes:
+    def read(self, size: int = 1 << 16, /) -> bytes:
         """Return up to `size` bytes, without waiting for more than have arrived."""
         if not self._ahead:
             return self._read_some(size)
@@ -162,7 +162,8 @@ def open_wave(source: Input, file_size: int | None) -> Wave | None:
 
 def _chunks(source: Input, order: str) -> tuple[dict[bytes, bytes], int, int]:
     """Return the start of each chunk before the audio, and the audio's offset and stated size."""
-    chunks, offset = {}, 12
+    chunks: dict[bytes, bytes] = {}
+    offset = 12
     for _ in range(_MOST_CHUNKS):
         name, size = struct.unpack_from(order + "4sI", source.peek(offset + 8), offset)
         offset += 8

@@ -46,11 +46,12 @@ class CorpusReport:
 
     def __str__(self) -> str:
         minutes = [seconds / 60 for seconds in self.speakers.values()] or [0.0]
+        spread = f"{min(minutes):.1f} to {max(minutes):.1f}"
         rates = ", ".join(f"{rate} Hz ({count} files)" for rate, count in self.rates.items())
         rows = {
             "utterances": self.utterances,
             "hours": f"{self.hours:.2f} ({sum(minutes):.1f} minutes)",
-            "speakers": f"{len(self.speakers)} ({min(minutes):.1f} to {max(minutes):.1f} minutes each)",
+            "speakers": f"{len(self.speakers)} ({spread} minutes each)",
             "sample rates": rates or "none",
             "words": f"{self.words} ({self.distinct_words} distinct)",
             "missing words": _listed(self.missing_words),

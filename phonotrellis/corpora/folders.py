@@ -28,14 +28,19 @@ _MOST_TRANSCRIPT_BYTES = 1 << 24
 def read_folder(root: Path, found: Findings) -> None:
     """Find every recording below `root`, in order of path."""
     flat_speaker = folder_name(root)
-    for folder, below, files in walk(root, found.problems):
+    tree = list(walk(root, found.problems))
+    # Scoring needs no audio, so there a folder may hold transcripts alone.
+    bare = found.need is Need.TEXT and not any(any(map(is_audio, files)) for *_, files in tree)
+    for folder, below, files in tree:
         beside = Transcripts(folder, files, found)
-        for file in filter(is_audio, files):
+        for file in (
+            [f"{stem}.wav" for stem in beside.unpaired()] if bare else filter(is_audio, files)
+        ):
             name = below + os.path.splitext(file)[0]
             beside.pair(file, name, speaker_of(name, flat_speaker))
         found.problems += [
             f"{where}: a transcript without audio; add the recording or remove it"
-            for where in beside.unpaired()
+            for where in beside.unpaired().values()
         ]
 
 
@@ -105,15 +110,14 @@ class Transcripts:
         else:
             self._found.utterances += utterances
 
-    def unpaired(self) -> list[str]:
-        """Return where each transcript lies that no recording has claimed."""
-        return [
-            str(self._folder / files[0])
+    def unpaired(self) -> dict[str, str]:
+        """Return the name of each transcript that no recording has claimed, and where it lies."""
+        lines = {key: where for key, (_, where) in self._lines.items() if key not in self._paired}
+        return lines | {
+            stem: str(self._folder / files[0])
             for stem, files in self._files.items()
             if stem not in self._paired and stem.lower() not in _NOT_TRANSCRIPTS
-        ] + [
-            f"{where}: {key}" for key, (_, where) in self._lines.items() if key not in self._paired
-        ]
+        }
 
 
 def _read(transcript: Path, audio: Path, name: str, speaker: str) -> list[Utterance]:

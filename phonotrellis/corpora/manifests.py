@@ -21,7 +21,6 @@ from phonotrellis.corpora.utterance import (
     without_suffix,
 )
 from phonotrellis.errors import PhonotrellisError
-from phonotrellis.lexicon.files import read_text
 
 MANIFEST_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json")
 
@@ -51,13 +50,22 @@ def is_manifest(name: str) -> bool:
     return name.lower().removesuffix(".gz").endswith(MANIFEST_SUFFIXES)
 
 
-def read_manifest(path: Path, found: Findings) -> None:
-    """Read a manifest, whose paths start from its own folder."""
+def is_table(text: str) -> bool:
+    """Tell whether text has a row of headings for paths and their words."""
+    try:
+        return "text" in _columns(_find_headings(text, "")[2])
+    except PhonotrellisError:
+        return False
+
+
+def read_manifest(path: Path, text: str, found: Findings) -> None:
+    """Read the text of the manifest at `path`. Its paths start from its own folder."""
     folder = path.parent
     clips = (folder / "clips").is_dir()  # Common Voice lists bare names, and keeps them here.
     absolute = os.path.abspath(folder).replace("\\", "/").rstrip("/") + "/"
     flat_speaker = folder_name(folder)
-    for number, row in manifest_rows(read_text(path), str(path), found):
+    is_json = re.match(r"\s*(\{|\[\s*\{)", text)
+    for number, row in (_json_rows if is_json else _table_rows)(text, str(path), found):
         where = f"{path}:{number}"
         try:
             typed = row.get("path", "").replace("\\", "/")
@@ -77,16 +85,9 @@ def read_manifest(path: Path, found: Findings) -> None:
         name = re.sub(r"^(?:[A-Za-z]:/|\.\./|/)+", "", below)
         # For a file outside the manifest's folder, the first folder of its path says nothing.
         implied = speaker_of(name, flat_speaker) if name == below else folder_name(audio.parent)
-        text = None if found.need is Need.AUDIO else " ".join(row["text"].split())
+        said = None if found.need is Need.AUDIO else " ".join(row["text"].split())
         speaker = row.get("speaker") or implied
-        found.add(Utterance(audio, name, text, speaker, start, end, channel), where)
-
-
-def manifest_rows(text: str, source: str, found: Findings) -> Iterator[tuple[int, Row]]:
-    """Yield the line number of each row, and its cells under our own headings."""
-    if re.match(r"\s*(\{|\[\s*\{)", text):
-        return json_rows(text, source, found.problems)
-    return _table_rows(text, source, found)
+        found.add(Utterance(audio, name, said, speaker, start, end, channel), where)
 
 
 def _span(row: Row) -> tuple[float, float | None]:
@@ -120,7 +121,7 @@ def _columns(headings: tuple[str, ...]) -> dict[str, int]:
     }
 
 
-def json_rows(text: str, source: str, problems: list[str]) -> Iterator[tuple[int, Row]]:
+def _json_rows(text: str, source: str, found: Findings) -> Iterator[tuple[int, Row]]:
     """Yield the rows of JSON lines, of indented objects, or of one list of objects."""
     decoder, gap = json.JSONDecoder(), re.compile(r"[\s,\[\]]*")
     lines = text.split("\n")
@@ -134,7 +135,7 @@ def json_rows(text: str, source: str, problems: list[str]) -> Iterator[tuple[int
                 entry, position = decoder.raw_decode(piece, position)
                 cells = list(entry.values())
             except (ValueError, RecursionError, AttributeError):
-                problems.append(f"{source}:{number}: not a JSON object; correct or remove it")
+                found.problems.append(f"{source}:{number}: not a JSON object; correct or remove it")
                 break
             row = {}
             for column, place in _columns(tuple(entry)).items():

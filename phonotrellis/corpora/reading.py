@@ -11,6 +11,7 @@ from phonotrellis.corpora.manifests import is_manifest, read_manifest
 from phonotrellis.corpora.toolkits import read_kaldi, read_sphinx
 from phonotrellis.corpora.utterance import Corpus, Findings, Need, Utterance, folder_name, is_audio
 from phonotrellis.errors import PhonotrellisError
+from phonotrellis.lexicon.files import read_text
 
 
 def read_corpus(*paths: str | os.PathLike[str]) -> Corpus:
@@ -24,6 +25,14 @@ def read_corpus(*paths: str | os.PathLike[str]) -> Corpus:
 def find_audio(*paths: str | os.PathLike[str]) -> Corpus:
     """List recordings as `read_corpus` does, in order and with repeats, but read no transcript."""
     return refuse_empty(gather(paths, Need.AUDIO))
+
+
+def read_listed(path: Path, text: str) -> Corpus:
+    """Read the transcripts in a manifest's text, whatever its suffix and with or without audio."""
+    found = Findings(Need.TEXT)
+    read_manifest(path, text, found)
+    problems = found.problems if found.problems or found.utterances else [f"{path}: no rows"]
+    return Corpus(tuple(_with_unique_names(found.utterances)), tuple(problems))
 
 
 def refuse_empty(corpus: Corpus) -> Corpus:
@@ -67,12 +76,14 @@ def _read(path: Path, found: Findings, folders: dict[Path, Transcripts]) -> Path
     elif suffix in (".fileids", ".transcription"):
         read_sphinx(path, found)
     elif is_manifest(path.name):
-        read_manifest(path, found)
+        read_manifest(path, read_text(path), found)
     elif suffix in TRANSCRIPT_SUFFIXES:
         stems = (path.stem, path.stem.rpartition(".")[0])
         beside = [f for f in os.listdir(path.parent) if is_audio(f) and Path(f).stem in stems]
         if suffix == ".txt" and not beside:
-            read_manifest(path, found)  # Spreadsheets save tab-separated text as .txt.
+            read_manifest(
+                path, read_text(path), found
+            )  # Spreadsheets save tab-separated text as .txt.
         elif beside and found.need is not Need.AUDIO:
             Transcripts(path.parent, [path.name], found).pair(
                 min(beside), path.stem, folder_name(path.parent)

@@ -28,7 +28,7 @@ def read_text_cell(cell: str) -> str:
 
 
 def path_cell(path: str) -> str:
-    """Return a path that is one cell and no formula: a JSON string if it holds a tab or the like."""
+    """Return a path as one cell and no formula: a JSON string if it holds a tab or the like."""
     if _FORMULA.match(path) or path.startswith((" ", "#", "{", "[", ";")):
         path = f"./{path}"
     return json.dumps(path) if _UNPRINTABLE.search(path) else path

@@ -1,0 +1,42 @@
+"""`phonotrellis score`."""
+
+from typing import Any
+
+import click
+
+
+@click.command()
+@click.argument("reference")
+@click.argument("hypotheses")
+@click.argument("second", required=False)
+@click.option("--lexicon", metavar="DICT", help="Add the phone error rate, through a dictionary.")
+@click.option("--phones", is_flag=True, help="Hypotheses are phones; without --lexicon, both are.")
+@click.option("--exact", is_flag=True, help="Keep case and punctuation.")
+@click.option("--lines", is_flag=True, help="The files hold one sentence a line, without ids.")
+@click.option("--errors", is_flag=True, help="Show each wrong sentence, aligned.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+def command(
+    reference: str, hypotheses: str, second: str | None, errors: bool, as_json: bool, **options: Any
+) -> None:
+    """Count a recogniser's errors, or compare two recognisers.
+
+    REFERENCE is a corpus or a transcript file. HYPOTHESES is what `decode` printed, Kaldi text or
+    trn. With a SECOND file of hypotheses, test whether the two differ by more than chance.
+    """
+    import json
+
+    from phonotrellis.scoring import compare, score
+
+    if second is not None:
+        if errors:
+            raise click.UsageError("--errors shows one system; leave out the second")
+        comparison = compare(reference, hypotheses, second, **options)
+        click.echo(json.dumps(comparison.to_dict()) if as_json else comparison)
+        return
+    result = score(reference, hypotheses, **options)
+    wrong = [each for each in result.utterances if each.errors] if errors else []
+    if as_json:
+        aligned = {"alignments": {each.name: each.alignment for each in wrong}} if errors else {}
+        click.echo(json.dumps(result.to_dict() | aligned))
+    else:
+        click.echo("\n\n".join(map(str, [*wrong, result])))
