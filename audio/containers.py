@@ -17,6 +17,7 @@ from phonotrellis.errors import PhonotrellisError
 _DEMUXERS = "aac,ac3,aiff,amr,ape,asf,au,avi,caf,flac,matroska,mov,mp3,nistsphere,ogg,w64,wav,wv"
 _SOUNDFILE_MAGIC = re.compile(rb"fLaC|OggS|NIST|FORM|RIF[FX]|riff|RF64|\.snd|caff")
 _UNKNOWN_LENGTH = 2**62
+_VORBIS_PAGE_FRAMES = 255 * 2048
 # Lossy decoders need some audio before the first sample wanted, and pad or trim the last frame.
 _RUN_UP_SECONDS = 1.0
 _SLACK_SECONDS = 0.2
@@ -50,6 +51,8 @@ class Soundfile:
     def frames(self, first: int, size: int) -> Iterator[tuple[int, Samples]]:
         """Yield the position and frames by channels of each block, from `first` or before it."""
         position = min(first, self.length)
+        if self._sound.subtype == "VORBIS":  # libsndfile misses a place in the last Ogg page.
+            position = max(0, min(position, self.length - _VORBIS_PAGE_FRAMES))
         try:
             if 0 < position < self.length:
                 self._sound.seek(position)

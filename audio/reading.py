@@ -90,7 +90,7 @@ class Audio:
                 raise PhonotrellisError(f"cannot read from {start} s to {end} s")
             first = round(start * self.rate)
             last = None if end is None else round(end * self.rate)
-            size = self._block if last is None else max(1, min(self._block, last - first))
+            size = self._block if last is None else min(self._block, max(last - first, 1024))
             mixer, resampler = Mixer(channel), Resampler(self.rate, rate)
             reached = 0
             for position, frames in self._decoder.frames(first, size):

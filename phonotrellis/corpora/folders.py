@@ -17,6 +17,7 @@ from phonotrellis.corpora.utterance import (
 )
 from phonotrellis.errors import PhonotrellisError
 from phonotrellis.lexicon.files import read_text
+from phonotrellis.lexicon.text import fold
 
 # In order of preference: a TextGrid beside a .txt is usually an alignment made from it.
 TRANSCRIPT_SUFFIXES = (".txt", ".lab", ".textgrid", ".eaf")
@@ -77,6 +78,7 @@ class Transcripts:
         self._files: dict[str, list[str]] = defaultdict(list)
         self._lines: dict[str, tuple[str, str]] = {}
         self._paired: set[str] = set()
+        self._strays: dict[str, str] = {}
         if found.need is Need.AUDIO:
             return
         for suffix in TRANSCRIPT_SUFFIXES:
@@ -90,17 +92,22 @@ class Transcripts:
                     self._lines |= read_table(folder / file, found.problems)
                 except PhonotrellisError as error:
                     found.problems.append(str(error))
+        # Names that pass through macOS or Windows may change in case, or in how accents are coded.
+        stems = {file.rpartition(".")[0] for file in files if is_audio(file)}
+        self._strays = {fold(stem): stem for stem in self._files if stem not in stems}
 
     def pair(self, file: str, name: str, speaker: str) -> None:
         """Add the utterances of one recording to the findings."""
         path, stem = self._folder / file, os.path.splitext(file)[0]
         key = file if file in self._files else stem  # Some tools write a.wav.txt.
+        if key not in self._files:
+            key = self._strays.get(fold(stem), stem)
         self._paired.add(key)
         try:
             if self._found.need is Need.AUDIO:
                 utterances = [Utterance(path, name, None, speaker)]
             elif key in self._files:
-                utterances = _read(self._folder / self._files[key][0], path, name, speaker)
+                utterances = self._read(self._folder / self._files[key][0], path, name, speaker)
             elif key in self._lines:
                 utterances = [Utterance(path, name, self._lines[key][0], speaker)]
             else:
@@ -119,17 +126,21 @@ class Transcripts:
             if stem not in self._paired and stem.lower() not in _NOT_TRANSCRIPTS
         }
 
-
-def _read(transcript: Path, audio: Path, name: str, speaker: str) -> list[Utterance]:
-    if transcript.suffix.lower() in (".txt", ".lab"):
-        text = read_text(transcript, most_bytes=_MOST_TRANSCRIPT_BYTES)
-        return [Utterance(audio, name, " ".join(text.split()), speaker)]
-    intervals = read_tiers(transcript)
-    if not intervals:
-        raise PhonotrellisError(f"{transcript}: no tier has words; label the speech in a tier")
-    return [
-        Utterance(
-            audio, f"{name}-{number:04d}", each.text, each.speaker or speaker, each.start, each.end
-        )
-        for number, each in enumerate(intervals, 1)
-    ]
+    def _read(self, transcript: Path, audio: Path, name: str, speaker: str) -> list[Utterance]:
+        if transcript.suffix.lower() in (".txt", ".lab"):
+            text = read_text(transcript, most_bytes=_MOST_TRANSCRIPT_BYTES)
+            return [Utterance(audio, name, " ".join(text.split()), speaker)]
+        intervals = read_tiers(transcript, self._found.unused_tiers)
+        if not intervals:
+            raise PhonotrellisError(f"{transcript}: no tier has words; label the speech in a tier")
+        return [
+            Utterance(
+                audio,
+                f"{name}-{number:04d}",
+                each.text,
+                each.speaker or speaker,
+                each.start,
+                each.end,
+            )
+            for number, each in enumerate(intervals, 1)
+        ]

@@ -125,9 +125,9 @@ def _json_rows(text: str, source: str, found: Findings) -> Iterator[tuple[int, R
     """Yield the rows of JSON lines, of indented objects, or of one list of objects."""
     decoder, gap = json.JSONDecoder(), re.compile(r"[\s,\[\]]*")
     lines = text.split("\n")
-    whole = "}" in text.lstrip().partition("\n")[0]
+    indented = any(line.lstrip().startswith('"') for line in lines)
     # Taken line by line, a bad line costs only itself.
-    for number, piece in enumerate(lines if whole else [text], 1):
+    for number, piece in enumerate([text] if indented else lines, 1):
         position = counted = 0
         while (position := gap.match(piece, position).end()) < len(piece):  # type: ignore[union-attr]
             number, counted = number + piece.count("\n", counted, position), position
@@ -135,7 +135,8 @@ def _json_rows(text: str, source: str, found: Findings) -> Iterator[tuple[int, R
                 entry, position = decoder.raw_decode(piece, position)
                 cells = list(entry.values())
             except (ValueError, RecursionError, AttributeError):
-                found.problems.append(f"{source}:{number}: not a JSON object; correct or remove it")
+                lost = ", so the rest is unread" if indented else ""
+                found.problems.append(f"{source}:{number}: not a JSON object{lost}; correct it")
                 break
             row = {}
             for column, place in _columns(tuple(entry)).items():
@@ -160,13 +161,15 @@ def _table_rows(text: str, source: str, found: Findings) -> Iterator[tuple[int, 
         if cells[0].startswith("#") and not any(is_audio(cell.strip()) for cell in cells):
             continue
         if "".join(cells[len(headings) :]).strip():
-            if columns.get("text") != width - 1:
+            # A comma in a sentence has a space after it; one between cells seldom does.
+            prose = all(cell.startswith(" ") for cell in cells[width:] if cell)
+            if columns.get("text") != width - 1 or not prose:
                 found.problems.append(
                     f"{source}:{line}: {len(cells)} cells under {width} headings; "
                     f"put quotes around text that holds {delimiter!r}"
                 )
                 continue
-            cells[width - 1 :] = [f"{delimiter} ".join(cells[width - 1 :])]
+            cells[width - 1 :] = [delimiter.join(filter(None, cells[width - 1 :]))]
         yield line, {key: cells[at].strip() for key, at in columns.items() if at < len(cells)}
 
 
@@ -181,7 +184,7 @@ def _find_headings(text: str, source: str) -> tuple[int, str, tuple[str, ...]]:
     if not candidates:
         raise PhonotrellisError(f"{source}: no column headed path; begin with a row like path,text")
     # A title may be a word such as "Audio", so the row with the most headings wins.
-    return max(candidates, key=lambda each: len(_columns(each[2])))
+    return max(candidates, key=lambda each: (len(_columns(each[2])), -each[0], len(each[2])))
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
@@ -189,18 +192,23 @@ def _cells(line: str, delimiter: str) -> list[str]:
     try:
         return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True, strict=True), [])
     except csv.Error:
-        return line.split(delimiter)
+        return [re.sub(r'^"(.*)"$', r"\1", cell) for cell in line.split(delimiter)]
 
 
 def _records(body: str, delimiter: str, skipped: int) -> Iterator[tuple[int, list[str]]]:
     """Yield each row with its first line's number. A stray quote never swallows the next rows."""
+
+    def has_path(line: str) -> int:
+        return any(is_audio(cell.strip('" ')) for cell in line.split(delimiter))
+
     lines = body.split("\n")
     place = 0
     while place < len(lines):
         line, taken = lines[place], 1
         if line.count('"') % 2:  # Perhaps a cell with line breaks in it.
+            paths = has_path(line)
             for more in range(place + 1, min(place + _MOST_CELL_LINES, len(lines))):
-                if any(is_audio(cell.strip('" ')) for cell in lines[more].split(delimiter)[:-1]):
+                if (paths := paths + has_path(lines[more])) > 1:
                     break
                 if lines[more].count('"') % 2:
                     line, taken = " ".join(lines[place : more + 1]), more + 1 - place

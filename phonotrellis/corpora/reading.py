@@ -1,5 +1,6 @@
 """Choosing the reader for each path, and keeping names and speakers of different corpora apart."""
 
+import logging
 import os
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -9,9 +10,19 @@ from pathlib import Path
 from phonotrellis.corpora.folders import TRANSCRIPT_SUFFIXES, Transcripts, read_folder, walk
 from phonotrellis.corpora.manifests import is_manifest, read_manifest
 from phonotrellis.corpora.toolkits import read_kaldi, read_sphinx
-from phonotrellis.corpora.utterance import Corpus, Findings, Need, Utterance, folder_name, is_audio
+from phonotrellis.corpora.utterance import (
+    Corpus,
+    Findings,
+    Need,
+    Utterance,
+    folder_name,
+    is_audio,
+    without_suffix,
+)
 from phonotrellis.errors import PhonotrellisError
 from phonotrellis.lexicon.files import read_text
+
+_log = logging.getLogger(__name__)
 
 
 def read_corpus(*paths: str | os.PathLike[str]) -> Corpus:
@@ -60,6 +71,8 @@ def gather(paths: Sequence[str | os.PathLike[str]], need: Need) -> Corpus:
         if before == (len(found.utterances), len(found.problems)):
             found.problems.append(f"{path}: no recordings in it")
         origins += [origin] * (len(found.utterances) - before[0])
+    if found.unused_tiers:
+        _log.info("tiers not taken as speech: %s", ", ".join(sorted(found.unused_tiers)))
     utterances = _with_unique_names(_with_speakers_apart(found.utterances, origins))
     return Corpus(tuple(utterances), tuple(" ".join(line.splitlines()) for line in found.problems))
 
@@ -78,8 +91,8 @@ def _read(path: Path, found: Findings, folders: dict[Path, Transcripts]) -> Path
     elif is_manifest(path.name):
         read_manifest(path, read_text(path), found)
     elif suffix in TRANSCRIPT_SUFFIXES:
-        stems = (path.stem, path.stem.rpartition(".")[0])
-        beside = [f for f in os.listdir(path.parent) if is_audio(f) and Path(f).stem in stems]
+        files = filter(is_audio, os.listdir(path.parent))
+        beside = [file for file in files if path.stem in (file, without_suffix(file))]
         if suffix == ".txt" and not beside:
             read_manifest(
                 path, read_text(path), found
@@ -105,7 +118,7 @@ def _read_directory(folder: Path, found: Findings) -> None:
     if (folder / "wav.scp").is_file():
         read_kaldi(folder, found)
         return
-    inside = Findings(found.need)
+    inside = Findings(found.need, unused_tiers=found.unused_tiers)
     read_folder(folder, inside)
     if not inside.utterances:
         lists = [

@@ -50,6 +50,7 @@ class Findings:
     need: Need
     utterances: list[Utterance] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    unused_tiers: set[str] = field(default_factory=set)
 
     def add(self, utterance: Utterance, where: str) -> None:
         """Keep an utterance that a list names at `where`, if its audio is there or not needed."""
@@ -61,7 +62,7 @@ class Findings:
 
 def is_audio(name: str) -> bool:
     """Tell whether a file's name is that of a recording."""
-    return os.path.splitext(name)[1].lower() in AUDIO_SUFFIXES
+    return name[name.rfind(".") :].lower() in AUDIO_SUFFIXES
 
 
 def without_suffix(name: str) -> str:

@@ -5,7 +5,7 @@ import re
 
 # A spreadsheet takes these for the start of a formula or of a quoted cell.
 _FORMULA = re.compile(r"""'*(?:"|[=+\-@].)""")
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f\x85\u2028\u2029\ud800-\udfff]")
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f\x85\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 _ESCAPED = "%(?=[0-9A-F]{2})"
 _SPECIAL_IN_ID = re.compile(rf"[\s()]|^[;*]|{_ESCAPED}|{_UNPRINTABLE.pattern}")
 _SPECIAL_IN_WORD = re.compile(rf"[\s{{}};]|^@$|^\*\*|{_ESCAPED}|{_UNPRINTABLE.pattern}")

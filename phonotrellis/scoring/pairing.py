@@ -122,8 +122,8 @@ def _joined(transcripts: list[Transcript]) -> Transcript:
 
 def _match_tails(ours: _Groups, theirs: _Groups, partners: dict[str, str]) -> None:
     """Add the pairs that share a tail which no other on either side has, longest tails first."""
-    our_parts = {key: _parts(key) for key in ours}
-    their_parts = {key: _parts(key) for key in theirs}
+    our_parts = {key: _parts(group[0], key) for key, group in ours.items()}
+    their_parts = {key: _parts(group[0], key) for key, group in theirs.items()}
     longest = min(max(map(len, parts.values())) for parts in (our_parts, their_parts))
     taken = set(partners.values())
     for length in range(longest, 0, -1):
@@ -171,9 +171,11 @@ def _refuse_ambiguity(
             )
 
 
-def _parts(key: str) -> _Parts:
+def _parts(transcript: Transcript, key: str) -> _Parts:
+    """Split the id, or the path as it was typed: the current folder is no evidence either way."""
+    typed = key if key == transcript.name else transcript.path
     return tuple(
-        part for part in re.split(r"[/\\]", unicodedata.normalize("NFC", key)) if part != "."
+        part for part in re.split(r"[/\\]", unicodedata.normalize("NFC", typed)) if part != "."
     )
 
 

@@ -75,6 +75,8 @@ def _read_path(path: Path) -> list[Transcript]:
     if not os.path.exists(path):
         hint = "; to score sentences, put them in lists" if " " in path.name else ""
         raise PhonotrellisError(f"{path}: no such file or folder{hint}")
+    if (path / "text").is_file() and not (path / "wav.scp").exists():
+        path /= "text"
     if path.is_dir() or is_audio(path.name) or path.suffix == ".fileids" or path.name == "wav.scp":
         return _read_corpus(path)
     text = read_text(path)
@@ -155,7 +157,7 @@ def _read_keyed(rows: list[tuple[int, str]], path: Path) -> list[Transcript]:
             key, tab, text = line.lstrip().partition("\t")
         if has_paths and not tab and (match := _PATH_AND_WORDS.fullmatch(line)):
             key, text = match[1], match[2] or ""
-        elif not (tab and tabbed and (has_paths or " " not in key.strip())):
+        elif not (tab and (tabbed or has_paths)):
             key, text = [*line.split(None, 1), ""][:2]
         found.append(_keyed(read_path_cell(key.strip()), read_text_cell(text)))
     if all(each.name.isalpha() for each in found):

@@ -1,0 +1,77 @@
+import pytest
+
+from phonotrellis import PhonotrellisError, Result, Word, write_results
+from phonotrellis.outputs import FORMATS
+
+
+def result(name):
+    return Result((Word("word", 0, 1),), 1, path=f"{name}.wav", name=name)
+
+
+def listing(folder):
+    return sorted(str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file())
+
+
+def test_each_result_is_printed_as_it_comes(capsys):
+    def results():
+        yield result("a")
+        assert capsys.readouterr().out == "a.wav\tword\n"
+        yield result("b")
+
+    write_results(results())
+    assert capsys.readouterr().out == "b.wav\tword\n"
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_one_result_goes_to_a_file_or_the_screen(tmp_path, capsys, format):
+    write_results([result("a")], format)
+    write_results([result("a")], format, tmp_path / "new/out.txt")
+    assert (tmp_path / "new/out.txt").read_text() == capsys.readouterr().out
+
+
+@pytest.mark.parametrize("format", ["tsv", "srt"])
+def test_a_failure_leaves_the_old_file(tmp_path, format):
+    def results():
+        yield result("a")
+        raise KeyboardInterrupt
+
+    (tmp_path / "out").write_text("old")
+    with pytest.raises(KeyboardInterrupt):
+        write_results(results(), format, tmp_path / "out")
+    assert (listing(tmp_path), (tmp_path / "out").read_text()) == (["out"], "old")
+
+
+def test_no_output_overwrites_another_or_leaves_the_folder(tmp_path):
+    names = [
+        "a/01",
+        "b/01",
+        "a/01",
+        "A/01",
+        "../up",
+        "..\\up",
+        f"{tmp_path}/abs",
+        "v1.2",
+        "v1.3",
+        "..",
+    ]
+    write_results(map(result, names), "textgrid", tmp_path / "out")
+    files = listing(tmp_path)
+    assert len(files) == len({name.lower() for name in files}) == len(names)
+    assert all(name.startswith("out/") for name in files)
+    assert {"out/a/01.TextGrid", "out/b/01.TextGrid", "out/v1.2.TextGrid"} <= set(files)
+
+
+def test_a_name_without_a_suffix_is_a_folder_even_for_one(tmp_path):
+    write_results([result("a")], "vtt", tmp_path / "out")
+    assert listing(tmp_path) == ["out/a.vtt"]
+
+
+def test_destinations_that_cannot_work(tmp_path, capsys):
+    for out in None, tmp_path / "all.srt":
+        with pytest.raises(PhonotrellisError, match="give --out a folder"):
+            write_results([result("a"), result("b")], "srt", out)
+    with pytest.raises(PhonotrellisError, match="name a file"):
+        write_results([result("a")], "tsv", tmp_path)
+    with pytest.raises(PhonotrellisError, match="choose from tsv"):
+        write_results([], "docx")
+    assert (listing(tmp_path), capsys.readouterr().out) == ([], "")

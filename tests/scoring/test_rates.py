@@ -1,0 +1,176 @@
+import itertools
+import json
+import math
+import random
+import re
+import shutil
+import subprocess
+
+import jiwer
+import pytest
+
+from phonotrellis import Lexicon, PhonotrellisError, Result, Word, compare, score
+from phonotrellis.scoring.choices import _closest_reading, cost, readings
+
+needs_sclite = pytest.mark.skipif(not shutil.which("sctk"), reason="needs NIST's sctk")
+
+
+def counts(result):
+    return result.words, result.substitutions, result.deletions, result.insertions
+
+
+def noisy(seed, sentences=200, rate=0.3):
+    chance = random.Random(seed)
+    words = ["".join(chance.choices("abcdé", k=chance.randint(1, 4))) for _ in range(40)]
+    said = [chance.choices(words, k=chance.randint(1, 15)) for _ in range(sentences)]
+    heard = [
+        [
+            new
+            for word in each
+            for new in (
+                chance.choices(words, k=chance.randrange(3)) if chance.random() < rate else [word]
+            )
+        ]
+        for each in said
+    ]
+    return list(map(" ".join, said)), list(map(" ".join, heard))
+
+
+def test_rates_are_pooled():
+    assert counts(score(["", "a b"], ["x", "a b"])) == (2, 0, 0, 1)
+    assert score(["a b c d", "e"], ["a b c x", "y"]).wer == 0.4
+    assert score(["a"], ["x y z"]).wer == 3
+    assert score([""], ["x"]).wer == 1
+    assert score(["a", "b"], ["a", "c"]).ser == 0.5
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_totals_agree_with_jiwer(seed):
+    said, heard = noisy(seed)
+    ours, theirs = score(said, heard), jiwer.process_words(said, heard)
+    assert counts(ours)[1:] == (theirs.substitutions, theirs.deletions, theirs.insertions)
+    assert ours.wer == pytest.approx(theirs.wer)
+    assert ours.cer == pytest.approx(jiwer.cer(said, heard))
+    assert sum(count for *_, count in ours.confusions) == ours.errors
+    for each in ours.utterances:
+        assert [said for said, _ in each.alignment if said] == each.reference
+        assert [heard for _, heard in each.alignment if heard] == each.hypothesis
+        assert sum(said != heard for said, heard in each.alignment) == each.errors
+
+
+@needs_sclite
+@pytest.mark.parametrize("name", ["tests", "test.turkish", "test.ukranian"])
+def test_totals_agree_with_sclite(shared, name):
+    files = [shared / f"formats/sclite/{name}.{side}" for side in ("ref", "hyp")]
+    options = ["-i", "spu_id", "-s", "-e", "utf-8", "-o", "rsum", "stdout"]
+    command = ["sctk", "sclite", "-r", files[0], "-h", files[1], *options]
+    row = re.search(r"\| Sum .*", subprocess.check_output(command, text=True))[0]
+    sentences, words, *_, errors, wrong = map(int, re.findall(r"\d+", row))
+    ours = score(*files, exact=True)
+    assert (ours.sentences, ours.words, ours.errors) == (sentences, words, errors)
+    assert ours.wrong_sentences == wrong
+
+
+def test_one_normaliser():
+    said, heard = ['Please, don’t call "Stella."'], ["PLEASE DON'T call stella"]
+    assert score(said, heard).wer == 0
+    assert score(said, heard, exact=True).wer == 0.75
+
+
+def test_results_and_mappings():
+    results = [
+        Result((Word("b", 0, 1),), path="x/2.wav", name="2"),
+        Result(path="x/1.wav", name="1"),
+    ]
+    assert counts(score(["b", "a"], results)) == (2, 0, 1, 0)
+    assert counts(score({"1": "a", "2": "b"}, results)) == (2, 0, 1, 0)
+    assert counts(score({"1.wav": "a", "2.wav": "b"}, iter(results))) == (2, 0, 1, 0)
+    with pytest.raises(PhonotrellisError, match="1 references but 2 hypotheses"):
+        score(["a"], results)
+    with pytest.raises(PhonotrellisError, match="put them in lists"):
+        score("a b", "a c")
+
+
+def test_missing_and_extra_are_said(caplog):
+    result = score({"u1": "a b", "u2": "c"}, {"u2": "c", "u3": "d"})
+    assert (counts(result), result.missing, result.extra) == ((3, 0, 2, 0), ("u1",), ("u3",))
+    assert "counted as deletions: 1 (u1)" in caplog.text
+    assert "not counted: 1 (u3)" in caplog.text
+
+
+def test_speakers_confusions_and_alignment():
+    said = {"ann-1": "a gun", "ann-2": "the gun", "bob-1": "語 is it"}
+    result = score(said, {"ann-1": "a gub", "ann-2": "the gub", "bob-1": "is it so"})
+    assert {name: each.wer for name, each in result.speakers.items()} == {"ann": 0.5, "bob": 2 / 3}
+    assert result.confusions == [("gun", "gub", 2), ("語", None, 1), (None, "so", 1)]
+    assert str(result.utterances[2]).split("\n") == [
+        "bob-1",
+        "ref: 語 is it **",
+        "hyp: ** is it so",
+        "     D        I",
+    ]
+    assert json.loads(json.dumps(result.to_dict()))["speakers"]["ann"]["words"] == 4
+
+
+LEXICON = Lexicon({"gun": "G AH N", "gub": "G AH B", "a": ["AH", "EY"], "b": "B IY"})
+
+
+def test_phone_error_rate_through_a_dictionary(caplog):
+    result = score(["a gun", "zed"], ["a gub", "zed"], lexicon=LEXICON)
+    assert (result.wer, result.per) == (1 / 3, 1 / 5)
+    assert "1 (zed)" in caplog.text
+    assert score(["a"], ["a"]).per is None
+
+
+def test_phones_are_scored_against_the_nearest_pronunciation():
+    for options in {"phones": True}, {}:
+        result = score(["A gun."], ["EY G AH B"], lexicon=LEXICON, **options)
+        assert (result.unit, result.per) == ("phone", 1 / 4)
+    assert score(["b"], ["B"], lexicon=LEXICON).unit == "word"
+    assert score(["a " * 60], ["EY AH " * 30], lexicon=LEXICON).per == 0
+
+
+def test_sampa_keeps_its_case_and_symbols():
+    assert counts(score(["I i: @ 6 {"], ["i i: @ 6 {"], phones=True)) == (5, 1, 0, 0)
+
+
+@pytest.mark.parametrize("seed", range(50))
+def test_the_nearest_reading_equals_enumeration(seed):
+    chance = random.Random(seed)
+
+    def tokens(most):
+        return chance.choices("abc", k=chance.randint(0, most))
+
+    slots = [[tokens(3) for _ in range(chance.randint(1, 3))] for _ in range(chance.randint(1, 5))]
+    heard, ways = tokens(9), readings(slots)
+    chosen = _closest_reading(slots, heard)
+    assert chosen in ways
+    assert cost(chosen, heard) == min(cost(way, heard) for way in ways)
+
+
+def test_the_interval_matches_theory():
+    low, high = score(["a"] * 2000, ["a"] * 1600 + ["b"] * 400).interval
+    margin = 1.96 * math.sqrt(0.2 * 0.8 / 2000)
+    assert (low, high) == pytest.approx((0.2 - margin, 0.2 + margin), abs=0.0015)
+    said, heard = noisy(0)
+    assert score(said, heard).interval == score(said[::-1], heard[::-1]).interval
+
+
+def test_the_paired_test_equals_enumeration():
+    changes = [2, 1, 1, 3, -1, 1, 0, -2, 2, 1]
+    first, second = ["x " * (3 + change) for change in changes], ["x " * 3] * 10
+    comparison = compare([""] * 10, first, second)
+    totals = [sum(signed) for signed in itertools.product(*((c, -c) for c in changes))]
+    exact = sum(abs(total) >= sum(changes) for total in totals) / len(totals)
+    assert comparison.p_value == pytest.approx(exact, abs=0.015)
+    assert (comparison.better, comparison.worse) == (7, 2)
+    assert "could be chance" in str(comparison)
+
+
+def test_a_clear_difference_and_none():
+    said, heard = noisy(1)
+    comparison = compare(said, heard, said)
+    assert comparison.interval[0] < comparison.difference < comparison.interval[1] < 0
+    assert "second is better" in str(comparison)
+    same = compare(said, heard, heard)
+    assert (same.p_value, same.interval) == (1, (0, 0))
