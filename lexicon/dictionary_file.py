@@ -38,7 +38,7 @@ def read_entries(path: str | os.PathLike[str], phones: Collection[str] | None) -
 
 def parse_entries(text: str, source: str, phones: Collection[str] | None = None) -> list[Entry]:
     """Return the usable entries of a dictionary's text. `source` names it in messages."""
-    lines = _without_comments(list(_split(unicodedata.normalize("NFC", text))))
+    lines = _without_comments(list(split_lines(text)))
     lines, probabilities = _take_probabilities(lines, source)
     symbols = set(chain.from_iterable(fields for _, _, fields in lines))
     unstressed = _without_stress(symbols, phones)
@@ -63,8 +63,9 @@ def parse_entries(text: str, source: str, phones: Collection[str] | None = None)
     return entries
 
 
-def _split(text: str) -> Iterator[_Line]:
-    for number, line in enumerate(text.split("\n"), 1):
+def split_lines(text: str) -> Iterator[_Line]:
+    """Yield the number, first field and other fields of each line, without trailing comments."""
+    for number, line in enumerate(unicodedata.normalize("NFC", text).split("\n"), 1):
         if "#" in line or "//" in line or ";;" in line:
             line = _TRAILING_COMMENT.sub("", line.strip())
         if fields := line.split():

@@ -31,9 +31,18 @@ class NgramModel:
 
     @classmethod
     def estimate(
-        cls, sentences: Iterable[Sequence[str]], order: int = DEFAULT_ORDER
+        cls,
+        sentences: Iterable[Sequence[str]],
+        order: int = DEFAULT_ORDER,
+        *,
+        most_words: int | None = None,
     ) -> "NgramModel":
-        """Estimate a model with interpolated modified Kneser-Ney smoothing."""
+        """Estimate a model with interpolated modified Kneser-Ney smoothing.
+
+        Given `most_words`, only that many of the commonest are kept, and the rest become `<unk>`.
+        """
+        if most_words is not None and most_words < 1:
+            raise PhonotrellisError(f"the vocabulary needs at least 1 word, not {most_words}")
         if not 1 <= order <= MOST_ORDER:
             raise PhonotrellisError(f"the order must be from 1 to {MOST_ORDER}, not {order}")
         numbers = defaultdict(count(2).__next__, {SENTENCE_START: START, SENTENCE_END: END})
@@ -45,13 +54,13 @@ class NgramModel:
         # With the commonest words first, the stored model is small and the same for any order of
         # the sentences.
         names, frequency = list(numbers), np.bincount(text).tolist()
-        ranked = [
-            START,
-            END,
-            *sorted(range(2, len(names)), key=lambda n: (-frequency[n], names[n])),
-        ]
-        text = np.argsort(ranked).astype(np.int32)[text]
-        return cls(*kneser_ney.estimate(text, [names[number] for number in ranked], order))
+        ranked = sorted(range(END + 1, len(names)), key=lambda n: (-frequency[n], names[n]))
+        kept = [START, END, *[number for number in ranked if names[number] != UNKNOWN][:most_words]]
+        renumber = np.full(len(names), len(kept), np.int32)
+        renumber[kept] = np.arange(len(kept))
+        text = renumber[text]
+        vocabulary = [names[number] for number in kept] + [UNKNOWN] * (len(kept) < len(names))
+        return cls(*kneser_ney.estimate(text, vocabulary, order))
 
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> "NgramModel":

@@ -88,7 +88,14 @@ class NgramTree:
 
     def shorter_log_probability(self, nodes: slice | Integers) -> NDArray[np.float64]:
         """Return what each node's word would score after its history backed off one step."""
-        return self.step(self.suffix[self.parent[nodes]], self.word[nodes])[1]
+        history, found = self.suffix[self.parent[nodes]], self.suffix[nodes]
+        weight = self.log_probability[found].astype(np.float64)
+        missing = np.flatnonzero(history != self.parent[found])
+        while len(missing):
+            weight[missing] += self.backoff[history[missing]]
+            history[missing] = self.suffix[history[missing]]
+            missing = missing[history[missing] != self.parent[found[missing]]]
+        return weight
 
     def score(self, words: Integers) -> NDArray[np.float64]:
         """Return each word's log probability in running text, where -1 is a word not in the model.

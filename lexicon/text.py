@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Container, Iterator
 
+from phonotrellis.errors import PhonotrellisError
 from phonotrellis.lexicon.files import read_text
 
 SENTENCE_START, SENTENCE_END, UNKNOWN = "<s>", "</s>", "<unk>"
@@ -32,6 +33,7 @@ _MOST_OUTER_MARKS = 3  # How much punctuation an entry may have on either side o
 _WORD = re.compile(r"[ads](?:[adsm]|j(?=[ad])|(?<=d)[.,](?=d))*")
 _COMPOUND = re.compile(r"[ads](?:[adsm]|[-j.](?=[ad])|(?<=d),(?=d))*")
 _MARKER = re.compile(r"</?s>|\u200b", re.IGNORECASE)
+_LINE = re.compile(r".+")
 _TAG = re.compile(r"<\w+>")
 
 
@@ -106,16 +108,30 @@ def tokenise(text: str, known: Container[str] = ()) -> list[tuple[str, str]]:
 def read_sentences(path: str | os.PathLike[str], known: Container[str] = ()) -> list[list[str]]:
     """Return the words of each line of a text file that has any."""
     share = {}.setdefault  # type: ignore[var-annotated]  # One string for each distinct word.
-    lines = (normalise(line, known) for line in read_text(path).splitlines())
-    return [list(map(share, words, words)) for words in lines if words]
+    return [list(map(share, words, words)) for words in each_sentence(path, known)]
+
+
+def each_sentence(path: str | os.PathLike[str], known: Container[str] = ()) -> Iterator[list[str]]:
+    """Do as `read_sentences`, a line at a time."""
+    text = read_text(path)
+    if "\\data\\" in text and "\\1-grams:" in text:
+        raise PhonotrellisError(f"{path}: this is an ARPA language model, not text; use --lm")
+    if text.startswith("#JSGF"):
+        raise PhonotrellisError(f"{path}: this is a JSGF grammar, not text; use --grammar")
+    lines = (normalise(line[0], known) for line in _LINE.finditer(text))
+    sentences = filter(None, lines)
+    if (first := next(sentences, None)) is None:
+        raise PhonotrellisError(f"{path}: no words; write one sentence on each line")
+    yield first
+    yield from sentences
 
 
 def _spans(chunk: str, known: Container[str]) -> Iterator[tuple[int, int]]:
     """Yield where each word lies in text without spaces, preferring the longest known entry."""
-    if fold(chunk) in known:
+    kinds = chunk.translate(_KINDS)
+    if _WORD.fullmatch(kinds) or fold(chunk) in known:
         yield 0, len(chunk)
         return
-    kinds = chunk.translate(_KINDS)
     compounds = [match.span() for match in _COMPOUND.finditer(kinds)]
     if len(compounds) > 1:  # Such as `and/or`, in quotation marks.
         whole = _entry(chunk, compounds[0][0], compounds[-1][1], 0, len(chunk), known)

@@ -1,0 +1,163 @@
+"""The syntax of the JSpeech Grammar Format: from text to rules."""
+
+import re
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any, NamedTuple
+
+from lark import Lark, Token, Transformer, UnexpectedInput, UnexpectedToken, v_args
+
+from phonotrellis.errors import PhonotrellisError
+
+_SYNTAX = r"""
+start: _HEADER? ("grammar" WORD ";")? (import_ | rule | ";")*
+import_: "import" RULE ";"
+rule: [PUBLIC] RULE "=" choice ";"
+choice: option ("|" option)*
+option: [WEIGHT] item+
+?item: WORD -> words
+     | QUOTED -> words
+     | RULE -> reference
+     | "(" choice ")"
+     | "[" choice "]" -> optional
+     | item "*" -> star
+     | item "+" -> plus
+     | item _TAG
+
+PUBLIC: "public"
+_HEADER.2: /#[ \t]*JSGF[^;\n]*/i ";"?
+RULE: /<[^<>\s]+>/
+WORD: /[^\s;=|*+<>()\[\]{}"\/]+/
+QUOTED: /"(\\.|[^"\\\n])*+"/
+_TAG: /\{(\\.|[^}\\])*+\}/s
+WEIGHT: /\/[ \t]*+(\d++\.?\d*+|\.\d++)([eE][-+]?\d++)?[fF]?[ \t]*+\//
+COMMENT.1: /\/\/[^\n]*/ | /\/\*.*?\*\//s
+%ignore COMMENT
+%ignore /\s+/
+"""
+_UNCLOSED = {
+    "/": "a weight is a number between slashes, as in /2.5/, and a comment ends with */",
+    '"': "the quotation mark is not closed",
+    "{": "a tag follows a word, and ends with }",
+    "<": "a rule's name has no spaces, and ends with >",
+}
+
+
+class Words(NamedTuple):
+    text: str
+
+
+class Reference(NamedTuple):
+    name: str
+    line: int
+
+
+class Series(NamedTuple):
+    items: "list[Expansion]"
+
+
+class Choice(NamedTuple):
+    options: "list[tuple[float, Expansion]]"
+
+
+class Repeat(NamedTuple):
+    """One or more times."""
+
+    item: "Expansion"
+
+
+Expansion = Words | Reference | Series | Choice | Repeat
+NOTHING = Words("")
+
+
+class Rule(NamedTuple):
+    name: str
+    line: int
+    public: bool
+    expansion: Expansion
+
+
+@dataclass
+class Grammar:
+    """One file's statements. `name` is the one that it declares, if any."""
+
+    name: str = ""
+    imports: list[Reference] = field(default_factory=list)
+    rules: dict[str, Rule] = field(default_factory=dict)
+
+
+def parse(text: str, source: str) -> Grammar:
+    """Return the statements in a grammar's text. `source` names it in messages."""
+    try:
+        statements: Any = _parser().parse(text)
+    except UnexpectedInput as error:
+        raise PhonotrellisError(f"{source}:{error.line}: {_cause(error, text)}") from None
+    grammar = Grammar()
+    for statement in statements:
+        if isinstance(statement, Reference):
+            grammar.imports.append(statement)
+        elif not isinstance(statement, Rule):
+            grammar.name = str(statement)
+        elif statement.name in grammar.rules or statement.name in ("NULL", "VOID"):
+            raise PhonotrellisError(
+                f"{source}:{statement.line}: <{statement.name}> is already defined; rename one"
+            )
+        else:
+            grammar.rules[statement.name] = statement
+    return grammar
+
+
+def _cause(error: UnexpectedInput, text: str) -> str:
+    expected = error.expected if isinstance(error, UnexpectedToken) else set()
+    if isinstance(error, UnexpectedToken) and error.token.type == "$END":
+        return "the file ends inside a statement; close its brackets and end it with ;"
+    found = text[error.pos_in_stream or 0 :][:20].split("\n")[0]
+    if "IMPORT" in expected:
+        advice = "a JSGF rule looks like `public <name> = words;`"
+    elif found.startswith("="):
+        advice = "is a ; missing at the end of the rule before?"
+    else:
+        advice = _UNCLOSED.get(found[:1], "look for an unmatched bracket, an empty choice or no ;")
+    return f"unexpected {found!r}: {advice}"
+
+
+@v_args(inline=True)
+class _Builder(Transformer[Token, Any]):
+    def start(self, *statements: Any) -> tuple[Any, ...]:
+        return statements
+
+    def import_(self, name: Token) -> Reference:
+        return Reference(name[1:-1], name.line or 0)
+
+    def rule(self, public: Token | None, name: Token, expansion: Expansion) -> Rule:
+        return Rule(name[1:-1], name.line or 0, public is not None, expansion)
+
+    def choice(self, *options: tuple[float, Expansion]) -> Expansion:
+        return options[0][1] if len(options) == 1 and options[0][0] else Choice(list(options))
+
+    def option(self, weight: Token | None, *items: Expansion) -> tuple[float, Expansion]:
+        # Without its <NULL>s, a rule that ends in itself is seen to do so.
+        said = [item for item in items if item is not NOTHING] or [NOTHING]
+        number = min(float(weight.strip("/ \tfF")), 1e100) if weight else 1.0
+        return number, said[0] if len(said) == 1 else Series(said)
+
+    def words(self, token: Token) -> Words:
+        return Words(re.sub(r"\\(.)", r"\1", token[1:-1]) if token[0] == '"' else str(token))
+
+    def reference(self, name: Token) -> Expansion:
+        special: dict[str, Expansion] = {"<NULL>": NOTHING, "<VOID>": Choice([])}
+        return special.get(name, self.import_(name))
+
+    def optional(self, item: Expansion) -> Choice:
+        return Choice([(1.0, item), (1.0, NOTHING)])
+
+    def star(self, item: Expansion) -> Choice:
+        return self.optional(Repeat(item))
+
+    def plus(self, item: Expansion) -> Repeat:
+        return Repeat(item)
+
+
+@cache
+def _parser() -> Lark:
+    return Lark(_SYNTAX, parser="lalr", transformer=_Builder())

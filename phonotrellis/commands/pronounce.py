@@ -1,0 +1,78 @@
+"""`phonotrellis pronounce`."""
+
+import logging
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from phonotrellis.lexicon.dictionary import Lexicon
+
+log = logging.getLogger(__name__)
+
+
+@click.command()
+@click.argument("word", nargs=-1)
+@click.option("--text", metavar="FILE", help="Also pronounce every word of this file.")
+@click.option("--lexicon", metavar="DICT", help="Use this dictionary, and guess by its example.")
+@click.option("--model", metavar="MODEL", help="Use a model's dictionary.  [default: built-in]")
+@click.option("--letters", is_flag=True, help="Use the letters as phones.")
+@click.option("--spelling", metavar="RULES", help="Use the letters as phones, with these rules.")
+@click.option("--missing", is_flag=True, help="Print only the words that the dictionary lacks.")
+def command(
+    word: tuple[str, ...],
+    text: str | None,
+    lexicon: str | None,
+    model: str | None,
+    letters: bool,
+    spelling: str | None,
+    missing: bool,
+) -> int:
+    """Print dictionary lines for words, guessing those that are not listed.
+
+    Correct the lines and pass them to --lexicon. The exit status is 1 if a word gets no phones.
+    """
+    from phonotrellis.lexicon.dictionary import Lexicon
+    from phonotrellis.lexicon.text import each_sentence, normalise
+
+    if not word and not text:
+        raise click.UsageError("give some words, or --text FILE")
+    if sum(map(bool, (lexicon, model, letters or spelling))) > 1:
+        raise click.UsageError("give only one of --lexicon, --model and --letters or --spelling")
+    if letters or spelling:
+        known, trained = Lexicon(), None
+    elif lexicon:
+        known, trained = Lexicon.read(lexicon), None
+    else:
+        from phonotrellis.model import Model
+
+        trained = Model.load(model)
+        known = trained.lexicon
+
+    found = [each for typed in word for each in normalise(typed, known) or [typed.strip()]]
+    found += [each for line in each_sentence(text, known) for each in line] if text else []
+    words = [each for each in dict.fromkeys(found) if not (missing and each in known)]
+    new = [each for each in words if each not in known]
+    guesses = trained.pronounce(new) if trained else _guess(new, known, spelling)
+    entries = {each: known.get(each) or guesses.get(each, ()) for each in words}
+    click.echo(Lexicon(entries).to_text(), nl=False)
+    if known and guesses and not missing:
+        listed = " ".join(list(guesses)[:20]) + " ... (--missing prints them)" * (len(guesses) > 20)
+        log.info("guessed: %s", listed)
+    failed = [each for each in words if not entries[each]]
+    for each in failed:
+        log.error("error: no phones can be guessed for %r; write its entry yourself", each)
+    return 1 if failed else 0
+
+
+def _guess(words: Sequence[str], known: "Lexicon", rules: str | None) -> "Lexicon":
+    from phonotrellis.lexicon.dictionary import Lexicon
+    from phonotrellis.lexicon.letter_to_sound import LetterToSound
+    from phonotrellis.lexicon.spelling import Spelling
+
+    if known:
+        sounds = LetterToSound.learn(known).pronounce_all(words) if words else []
+    else:
+        sounds = list(map((Spelling.read(rules) if rules else Spelling()).pronounce, words))
+    return Lexicon({word: [phones] for word, phones in zip(words, sounds, strict=True) if phones})
