@@ -1,0 +1,199 @@
+"""The Markov chain of a model: its checked tables, and the layouts that the kernels want."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from phonotrellis.decoder.hmm import checks
+from phonotrellis.decoder.hmm.checks import Floats, Integers, Names
+from phonotrellis.decoder.hmm.vectors import as_panels
+from phonotrellis.errors import PhonotrellisError
+
+NO_MOVES: Integers = np.empty(0, np.int64)
+
+
+class Arcs(NamedTuple):
+    """The transitions above zero, grouped by action and by the state at one end.
+
+    Line `action * states + state` owns the arcs from `pointers[line]` to `pointers[line + 1]`.
+    `ends` holds the state at each arc's other end, rising within a line.
+    """
+
+    pointers: Integers
+    ends: Integers
+    probabilities: Floats
+    logs: Floats
+
+
+def is_sparse(matrix: Any) -> bool:
+    """Whether this is one of scipy's sparse matrices. Asking scipy would mean importing it."""
+    return hasattr(matrix, "tocsr")
+
+
+def _checked_sparse(matrix: Any, name: str) -> Any:
+    from scipy import sparse
+
+    try:
+        matrix = sparse.csr_array(matrix, dtype=np.float64, copy=True)
+        matrix.check_format(full_check=True)
+        if (np.diff(matrix.indptr) < 0).any():  # scipy leaves this out for a matrix of no entries.
+            raise ValueError("its row pointers fall")
+    except ValueError as error:
+        raise PhonotrellisError(f"{name} is not a valid sparse matrix: {error}") from error
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    sources = np.repeat(np.arange(len(matrix.indptr) - 1), np.diff(matrix.indptr))
+    for arc in np.flatnonzero(~(np.isfinite(matrix.data) & (matrix.data > 0)))[:1]:
+        raise PhonotrellisError(
+            f"{checks.entry(name, (sources[arc], matrix.indices[arc]))} is {matrix.data[arc]}; "
+            "probabilities must be finite and not negative"
+        )
+    matrix.data /= checks.divisors(matrix.sum(axis=1), name)[sources]
+    matrix.data.flags.writeable = False
+    return matrix
+
+
+def _checked_matrix(matrix: Any, name: str, states: int, *, sparse: bool) -> Any:
+    if not is_sparse(matrix):
+        matrix = checks.parameters(matrix, name)
+    if matrix.shape != (states, states):
+        raise PhonotrellisError(
+            f"{name} has shape {matrix.shape}; "
+            f"start has {states} states, so it must be ({states}, {states})"
+        )
+    return _checked_sparse(matrix, name) if sparse else checks.distributions(matrix, name)
+
+
+class Chain:
+    """A start vector and a transition matrix, or one matrix for each action."""
+
+    def __init__(self, start: Any, transitions: Any) -> None:
+        self.start = checks.distributions(start, "start", ["states"])
+        self.states = len(self.start)
+        self.actions: Names | None = None
+        if isinstance(transitions, Mapping):
+            self.actions = Names("action", len(transitions), list(transitions))
+            given = {f"transitions[{key!r}]": matrix for key, matrix in transitions.items()}
+        elif (isinstance(transitions, list | tuple) and any(map(is_sparse, transitions))) or (
+            not is_sparse(transitions) and checks.as_floats(transitions, "transitions").ndim == 3
+        ):
+            self.actions = Names("action", len(transitions))
+            given = {f"transitions[{key}]": matrix for key, matrix in enumerate(transitions)}
+        else:
+            given = {"transitions": transitions}
+        if not given:
+            raise PhonotrellisError("transitions is empty; give a matrix for each action")
+        self.sparse = any(map(is_sparse, given.values()))
+        matrices = [
+            _checked_matrix(matrix, name, self.states, sparse=self.sparse)
+            for name, matrix in given.items()
+        ]
+        # A list of sparse matrices, or an array of [action, from, to].
+        self.matrices: Any = matrices if self.sparse else np.array(matrices)
+
+    def as_given(self, matrices: Any) -> Any:
+        """One matrix for each action, in the form in which the transitions were given."""
+        if not self.sparse:
+            matrices = checks.read_only(matrices)
+        if self.actions is None:
+            return matrices[0]
+        if self.actions.names is None:
+            return matrices
+        return dict(zip(self.actions.names, matrices, strict=True))
+
+    def entries(self) -> tuple[Floats, Integers]:
+        """Every stored probability, flat, and the line (action and source) that each is in."""
+        if self.sparse:
+            return self.outgoing.probabilities, _lines(self.outgoing)
+        return self.matrices.ravel(), np.arange(self.matrices.size) // self.states
+
+    def with_entries(self, values: Floats) -> Any:
+        """Transitions in the form given, with new values for `entries`."""
+        if not self.sparse:
+            return self.as_given(values.reshape(self.matrices.shape))
+        matrices = [matrix.copy() for matrix in self.matrices]
+        edges = self.outgoing.pointers[:: self.states]
+        for action, matrix in enumerate(matrices):
+            matrix.data = values[edges[action] : edges[action + 1]]
+        return self.as_given(matrices)
+
+    def move(self, action: Any) -> int:
+        """The number of the matrix that one action picks."""
+        self._expect_actions(given=action is not None)
+        return self.actions.number(action) if self.actions else 0
+
+    def moves(self, actions: Any, steps: int, *, exact: bool = False) -> Integers:
+        """The matrix for the move out of each of `steps` steps; empty if there is only one.
+
+        The last step's action leads past the end, so it may be left out, and must be if `exact`.
+        """
+        if actions is None and steps <= 1:
+            return np.zeros(steps, np.int64) if self.actions else NO_MOVES
+        self._expect_actions(given=actions is not None)
+        if self.actions is None:
+            return NO_MOVES
+        moves = self.actions.numbers(actions)
+        if len(moves) != steps - 1 and (exact or len(moves) != steps):
+            raise PhonotrellisError(
+                f"there are {len(moves)} actions for {steps} steps; "
+                f"give {max(steps - 1, 0)}, one for each move"
+            )
+        return moves if len(moves) == steps else np.append(moves, 0)
+
+    def _expect_actions(self, *, given: bool) -> None:
+        if given and self.actions is None:
+            raise PhonotrellisError("this model has one transition matrix, so it takes no action")
+        if not given and self.actions is not None:
+            raise PhonotrellisError("the transitions depend on an action; give one for each move")
+
+    @cached_property
+    def log_start(self) -> Floats:
+        return checks.log(self.start)
+
+    @cached_property
+    def least_transition(self) -> float:
+        return float(self.matrices.min(where=self.matrices > 0, initial=1.0))
+
+    @cached_property
+    def panels(self) -> Floats:
+        return as_panels(self.matrices)
+
+    @cached_property
+    def reversed_panels(self) -> Floats:
+        return as_panels(self.matrices.transpose(0, 2, 1))
+
+    @cached_property
+    def log_reversed(self) -> Floats:
+        return checks.log(self.matrices.transpose(0, 2, 1).copy())
+
+    @cached_property
+    def log_panels(self) -> Floats:
+        return as_panels(self.log_reversed.transpose(0, 2, 1))
+
+    @cached_property
+    def outgoing(self) -> Arcs:
+        if self.sparse:
+            sizes = np.concatenate([np.diff(matrix.indptr) for matrix in self.matrices])
+            ends = np.concatenate([matrix.indices for matrix in self.matrices])
+            return _arcs(sizes, ends, np.concatenate([matrix.data for matrix in self.matrices]))
+        lines = self.matrices.reshape(-1, self.states)
+        return _arcs(np.count_nonzero(lines, axis=1), lines.nonzero()[1], lines[lines > 0])
+
+    @cached_property
+    def incoming(self) -> Arcs:
+        actions, sources = np.divmod(_lines(self.outgoing), self.states)
+        lines = actions * self.states + self.outgoing.ends
+        order = np.argsort(lines, kind="stable")
+        sizes = np.bincount(lines, minlength=len(self.matrices) * self.states)
+        return _arcs(sizes, sources[order], self.outgoing.probabilities[order])
+
+
+def _arcs(sizes: Integers, ends: Integers, probabilities: Floats) -> Arcs:
+    pointers = np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64)
+    return Arcs(pointers, ends.astype(np.int64), probabilities, np.log(probabilities))
+
+
+def _lines(arcs: Arcs) -> Integers:
+    return np.repeat(np.arange(len(arcs.pointers) - 1), np.diff(arcs.pointers))

@@ -1,0 +1,201 @@
+"""What users type, turned into checked arrays. Each error names the entry at fault."""
+
+import operator
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phonotrellis.errors import PhonotrellisError
+
+Floats: TypeAlias = NDArray[np.float64]
+Integers: TypeAlias = NDArray[np.int64]
+Seed: TypeAlias = int | np.random.Generator | None
+
+SUM_TOLERANCE = 1e-6  # Wide enough for tables that were kept in single precision.
+_ROUNDING = 1e-12
+
+
+def entry(name: str, index: Iterable[Any]) -> str:
+    """Spell an entry as it would be typed: `transitions[1, 0]`."""
+    inside = ", ".join(map(str, index))
+    return f"{name}[{inside}]" if inside else name
+
+
+def require(good: NDArray[np.bool_], values: NDArray[Any], name: str, rule: str) -> None:
+    """Refuse the first entry of `values` that is not `good`."""
+    if not good.all():
+        index = tuple(np.argwhere(~good)[0])
+        raise PhonotrellisError(f"{entry(name, index)} is {values[index]}; {rule}")
+
+
+def as_floats(values: Any, name: str) -> Floats:
+    """An array as the kernels take it, copied only if need be. None and masked entries are NaN."""
+    try:
+        if isinstance(values, np.ma.MaskedArray):
+            values = values.astype(np.float64).filled(np.nan)
+        array = np.asarray(values)
+        if array.dtype.kind == "c":
+            raise TypeError("it is complex")
+        array = np.asarray(array, np.float64, order="C")
+    except (TypeError, ValueError, OverflowError) as error:
+        raise PhonotrellisError(
+            f"{name} must be real numbers, in rows of equal length: {error}"
+        ) from error
+    return array if array.flags.writeable else array.copy()
+
+
+def read_only(array: Floats) -> Floats:
+    """A view that cannot be changed, so that what was checked and derived stays true."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def parameters(values: Any, name: str, axes: Sequence[str] | None = None) -> Floats:
+    """A private, finite copy of a table, with one dimension for each of the named `axes`."""
+    array = as_floats(values, name).copy()
+    if axes is not None and array.ndim != len(axes):
+        raise PhonotrellisError(f"{name} has shape {array.shape}; it must be {' by '.join(axes)}")
+    if not array.size:
+        raise PhonotrellisError(f"{name} is empty; give it at least one entry")
+    require(np.isfinite(array), array, name, "parameters must be finite numbers")
+    return array
+
+
+def divisors(sums: Floats, name: str) -> Floats:
+    """Check that rows sum to one, and return what to divide them by to remove the last error."""
+    error = np.abs(sums - 1)
+    if (error > SUM_TOLERANCE).any():
+        index = tuple(np.argwhere(error > SUM_TOLERANCE)[0])
+        raise PhonotrellisError(
+            f"{entry(name, index)} sums to {sums[index]:.9g}; its probabilities must sum to 1"
+        )
+    return np.where(error > _ROUNDING, sums, 1.0)
+
+
+def distributions(values: Any, name: str, axes: Sequence[str] | None = None) -> Floats:
+    """A private copy of a table whose last axis holds probabilities that sum to one."""
+    array = np.atleast_1d(parameters(values, name, axes))
+    require(array >= 0, array, name, "probabilities cannot be negative")
+    array /= divisors(np.asarray(array.sum(axis=-1)), name)[..., None]
+    return array
+
+
+def whole_number(value: Any, name: str, least: int) -> int:
+    """An option that counts something."""
+    if not isinstance(value, int | np.integer) or value < least:
+        raise PhonotrellisError(f"{name} is {value!r}; give a whole number, {least} or more")
+    return operator.index(value)
+
+
+def log(probabilities: Floats) -> Floats:
+    """The natural logarithm, with minus infinity for zero and no warning."""
+    with np.errstate(divide="ignore"):
+        return np.log(probabilities)
+
+
+def is_missing(value: Any) -> bool:
+    """Whether a single value stands for "not observed": None, NaN or masked."""
+    if isinstance(value, float | np.floating):
+        return bool(np.isnan(value))
+    return value is None or value is np.ma.masked
+
+
+def as_steps(values: Any, what: str) -> Any:
+    """A sequence as a plain array or a list, with one item for each step."""
+    if isinstance(values, np.ma.MaskedArray):
+        return values.tolist()
+    if hasattr(values, "__array__") and np.ndim(values):
+        return np.asarray(values)
+    if isinstance(values, Iterable) and not isinstance(values, np.ndarray | dict | set):
+        return list(values)
+    raise PhonotrellisError(f"{what} must be a list or an array, not {values!r:.40}")
+
+
+class Names:
+    """The states, symbols or actions of a model: numbered from 0, and perhaps named."""
+
+    def __init__(self, kind: str, count: int, names: Iterable[Hashable] | None = None) -> None:
+        self.kind, self.count = kind, count
+        self.names: tuple[Hashable, ...] | None = None
+        self._numbers: dict[Hashable, int] = {}
+        self._takes_numbers = True
+        if names is None:
+            return
+        self.names = tuple(
+            name.item() if isinstance(name, np.generic) else name
+            for name in (names if isinstance(names, dict) else _listed(names, f"{kind} names"))
+        )
+        if len(self.names) != count:
+            raise PhonotrellisError(f"there are {len(self.names)} names for {count} {kind}s")
+        for name in self.names:
+            if is_missing(name) or not isinstance(name, Hashable):
+                raise PhonotrellisError(f"{name!r} cannot name a {kind}; use text or a number")
+        self._numbers = {name: number for number, name in enumerate(self.names)}
+        if len(self._numbers) < count:
+            twice = Counter(self.names).most_common(1)[0][0]
+            raise PhonotrellisError(f"two {kind}s are named {twice!r}; give each its own name")
+        # With faces named 1 to 6, a 0 is a mistake and not the first face.
+        self._takes_numbers = not any(isinstance(name, int | float) for name in self.names)
+
+    def number(self, value: Any, where: str = "") -> int:
+        """The number of one name or number. `where` begins the error."""
+        try:
+            if value in self._numbers:
+                return self._numbers[value]
+            if self._takes_numbers and 0 <= value < self.count and value == int(value):
+                return int(value)
+        except (TypeError, ValueError):
+            pass
+        known = f"0 to {self.count - 1}"
+        if self.names is not None:
+            known = ", ".join(map(repr, self.names[:8])) + (", ..." if self.count > 8 else "")
+        raise PhonotrellisError(
+            f"{where}unknown {self.kind} {value!r:.40}; the {self.kind}s are {known}"
+        )
+
+    def numbers(self, values: Any, *, allow_missing: bool = False) -> Integers:
+        """The number of each step's value. A missing value gets the number `count`."""
+        steps = as_steps(values, f"the {self.kind}s")
+        if isinstance(steps, list) and self.names is None and set(map(type, steps)) == {int}:
+            steps = np.array(steps)
+        if isinstance(steps, np.ndarray):
+            if steps.shape[1:] == (1,):
+                steps = steps[:, 0]
+            plain = self._takes_numbers and steps.ndim == 1 and steps.dtype.kind in "iub"
+            if plain and steps.size:
+                numbers = np.ascontiguousarray(steps, np.int64)
+                if numbers.view(np.uint64).max() < self.count:  # Negative numbers become huge.
+                    return numbers if numbers.flags.writeable else numbers.copy()
+            steps = steps.tolist()
+
+        def look_up(value: Any, where: str = "") -> int:
+            if allow_missing and is_missing(value):
+                return self.count
+            return self.number(value, where)
+
+        try:
+            known = {value: look_up(value) for value in set(steps)}
+            return np.fromiter(map(known.__getitem__, steps), np.int64, len(steps))
+        except (PhonotrellisError, TypeError):  # Go step by step, to say where.
+            found = [look_up(value, f"step {step}: ") for step, value in enumerate(steps)]
+            return np.array(found, np.int64)
+
+    def path(self, path: Any) -> Integers:
+        """The states of a path. An array of integers is as queries return it: never names."""
+        if isinstance(path, np.ndarray) and path.dtype.kind in "iu":
+            return Names(self.kind, self.count).numbers(path)
+        return self.numbers(path)
+
+    def spell(self, numbers: Iterable[int]) -> list[Any]:
+        """The name of each number, or the number itself where there are no names."""
+        names = self.names or range(self.count)
+        return [names[number] for number in numbers]
+
+
+def _listed(values: Any, what: str) -> list[Any]:
+    steps = as_steps(values, what)
+    return steps if isinstance(steps, list) else list(steps)

@@ -1,0 +1,229 @@
+"""The fast kernels, for dense transitions. They work on plain probabilities, rescaled.
+
+Plain probabilities can underflow, so the forward pass proves at each step that nothing which
+matters was lost. Where it cannot, it gives the sequence up, and `logs.py` does it again.
+
+Step t's log-likelihoods are `logs[rows[t]]`, and its move is by action `moves[t]`, or by the only
+matrix if `moves` is empty. Sequence s runs from `bounds[s]` to `bounds[s + 1]`.
+"""
+
+import math
+
+import numpy as np
+
+from phonotrellis.decoder.hmm.checks import Floats, Integers
+from phonotrellis.decoder.hmm.vectors import best_of_sums, sum_of_products
+from phonotrellis.decoder.kernel import bare_kernel
+
+# Underflow costs a product at most 1e-304. Rescaling magnifies that by at most 1 / _LEAST_TOTAL,
+# which leaves it 1e-74 of the smallest prediction that is trusted.
+_LEAST_PREDICTION = 1e-150
+_LEAST_TOTAL = 1e-80
+_RESCALE_BELOW = 1e-30
+_UNDERFLOW = 1e-300
+
+_LEAST_EXPONENT = -700.0
+_LOG_TWO_HIGH, _LOG_TWO_LOW = 0.6931471803691238, 1.9082149292705877e-10
+_SERIES = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
+_INTEGER_BITS = 1.5 * 2.0**52  # Adding this rounds a number, and leaves it in the lowest bits.
+
+
+@bare_kernel
+def exponentiate(logs: Floats, weights: Floats, flat_weights: Floats, peaks: Floats) -> None:
+    """Fill `weights`, of which `flat_weights` is a view, with exp(logs - each row's peak)."""
+    for row in range(len(logs)):
+        peak = -np.inf
+        for state in range(logs.shape[1]):
+            peak = max(peak, logs[row, state])
+        peaks[row] = peak = peak if peak > -np.inf else 0.0
+        for state in range(logs.shape[1]):
+            weights[row, state] = logs[row, state] - peak
+    # The C library's exp does not vectorise. This one does, and is as accurate.
+    for index in range(len(flat_weights)):
+        exponent = flat_weights[index]
+        shifted = exponent * (1 / math.log(2)) + _INTEGER_BITS
+        twos = shifted - _INTEGER_BITS
+        rest = exponent - twos * _LOG_TWO_HIGH - twos * _LOG_TWO_LOW
+        series = 0.0
+        for coefficient in _SERIES:
+            series = series * rest + coefficient
+        power = np.int64((np.float64(shifted).view(np.int64) + 1023) << 52).view(np.float64)
+        flat_weights[index] = series * power if exponent > _LEAST_EXPONENT else 0.0
+
+
+@bare_kernel
+def _lost_range(
+    predicted: Floats, earlier: Floats, logs: Floats, belief: Floats, least_transition: float
+) -> bool:
+    """Whether any small prediction might be other than a true zero.
+
+    `belief` is the last step's, made from its prediction `earlier` and its `logs`.
+    """
+    for state in range(len(logs)):
+        if 0 < predicted[state] < _LEAST_PREDICTION:
+            return True
+        possible = earlier[state] > 0 and logs[state] > -np.inf
+        if possible and belief[state] * least_transition < _UNDERFLOW:
+            return True
+    return False
+
+
+@bare_kernel
+def forward(
+    start: Floats,
+    panels: Floats,
+    least_transition: float,
+    logs: Floats,
+    weights: Floats,
+    peaks: Floats,
+    rows: Integers,
+    moves: Integers,
+    bounds: Integers,
+    work: Floats,
+    filtered: Floats,
+    gains: Floats,
+    totals: Floats,
+) -> None:
+    """Fill `totals` with each sequence's log-likelihood, or NaN where range was lost.
+
+    Unless they are empty, `filtered[t]` gets P(state t | observations to t), and `gains[t]` the
+    factor that normalised it. `work` is three rows with room for whole panels.
+    """
+    states = len(start)
+    belief = work[2]
+    for sequence in range(len(totals)):
+        first = bounds[sequence]
+        total, log_total, carry = 1.0, 0.0, 0.0
+        for step in range(first, bounds[sequence + 1]):
+            predicted = work[step & 1]
+            if step == first:
+                for state in range(states):
+                    predicted[state] = start[state]
+            else:
+                sum_of_products(belief, panels[moves[step - 1] if len(moves) else 0], predicted)
+                least = 1.0
+                for state in range(states):
+                    least = min(least, predicted[state])
+                if least < _LEAST_PREDICTION and _lost_range(
+                    predicted, work[~step & 1], logs[rows[step - 1]], belief, least_transition
+                ):
+                    total = np.nan
+                    break
+            row = np.uint64(rows[step])
+            before, total = total, 0.0
+            for state in range(states):
+                belief[state] = value = predicted[state] * weights[row, state]
+                total += value
+            if len(filtered):
+                inverse = 1 / total
+                gains[step] = before * inverse
+                for state in range(states):
+                    filtered[step, state] = belief[state] * inverse
+            term = peaks[row] - carry
+            # Rescaling only now and then keeps the division and the logarithm out of most steps.
+            if total < _RESCALE_BELOW:
+                if total < _LEAST_TOTAL:
+                    total = np.nan
+                    break
+                for state in range(states):
+                    belief[state] /= total
+                term += math.log(total)
+                total = 1.0
+            grown = log_total + term  # Kahan's summation: a long sequence does not drift.
+            carry = (grown - log_total) - term
+            log_total = grown
+        totals[sequence] = log_total + math.log(total)
+
+
+@bare_kernel
+def backward(
+    reversed_panels: Floats,
+    weights: Floats,
+    rows: Integers,
+    moves: Integers,
+    bounds: Integers,
+    totals: Floats,
+    work: Floats,
+    filtered: Floats,
+    gains: Floats,
+    smoothed: Floats,
+    ratios: Floats,
+) -> None:
+    """Fill `smoothed`, which may be `filtered` itself, for the sequences that kept their range.
+
+    Unless it is empty, `ratios[t]` gets smoothed over predicted probabilities at step t + 1, so
+    that P(i at t, j at t + 1) = filtered[t, i] * transitions[i, j] * ratios[t, j].
+    """
+    states = filtered.shape[1]
+    message, ratio = work[0], work[1]
+    for sequence in range(len(totals)):
+        if np.isnan(totals[sequence]):
+            continue
+        last = bounds[sequence + 1] - 1
+        for state in range(states):
+            message[state], ratio[state] = 1.0, 0.0
+        for index in range(last, bounds[sequence] - 1, -1):
+            step = np.uint64(index)
+            if index < last:
+                sum_of_products(ratio, reversed_panels[moves[step] if len(moves) else 0], message)
+            if len(ratios):
+                for state in range(states):
+                    ratios[step, state] = ratio[state]
+            row, gain, total = np.uint64(rows[step]), gains[step], 0.0
+            for state in range(states):
+                belief = filtered[step, state]
+                # The message of a state that cannot be reached could grow without bound.
+                ratio[state] = message[state] * (weights[row, state] * gain * (belief > 0))
+                total += belief * message[state]
+            inverse = 1 / total
+            for state in range(states):
+                smoothed[step, state] = filtered[step, state] * message[state] * inverse
+
+
+@bare_kernel
+def viterbi(
+    log_start: Floats,
+    log_panels: Floats,
+    log_reversed: Floats,
+    logs: Floats,
+    rows: Integers,
+    moves: Integers,
+    bounds: Integers,
+    best: Floats,
+    table: Floats,
+    path: Integers,
+    totals: Floats,
+) -> None:
+    """Fill `path` and `totals` with each sequence's best path and its log-probability.
+
+    `log_reversed` is [action, to, from]. `table` has a row for each step of the longest sequence.
+    Back-pointers are worked out only along the best path, which leaves the inner loop a maximum.
+    """
+    states = len(log_start)
+    for sequence in range(len(totals)):
+        first, length = bounds[sequence], bounds[sequence + 1] - bounds[sequence]
+        totals[sequence] = 0.0
+        if length == 0:
+            continue
+        for state in range(states):
+            table[0, state] = log_start[state] + logs[rows[first], state]
+        for step in range(1, length):
+            action = moves[first + step - 1] if len(moves) else 0
+            best_of_sums(table[step - 1], log_panels[action], best)
+            row = np.uint64(rows[np.uint64(first + step)])
+            for state in range(states):
+                table[step, state] = best[state] + logs[row, state]
+        chosen = 0
+        for state in range(states):
+            if table[length - 1, state] > table[length - 1, chosen]:
+                chosen = state
+        path[first + length - 1], totals[sequence] = chosen, table[length - 1, chosen]
+        for step in range(length - 2, -1, -1):
+            arriving = log_reversed[moves[first + step] if len(moves) else 0, np.uint64(chosen)]
+            scores = table[np.uint64(step)]
+            chosen, peak = 0, scores[0] + arriving[0]
+            for state in range(1, states):
+                score = scores[state] + arriving[state]
+                chosen = state if score > peak else chosen
+                peak = max(peak, score)
+            path[np.uint64(first + step)] = chosen

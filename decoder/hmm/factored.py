@@ -1,0 +1,152 @@
+"""States that are made of several variables."""
+
+import math
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from functools import reduce
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from phonotrellis.decoder.hmm import checks
+from phonotrellis.decoder.hmm.checks import Floats, Integers, Names
+from phonotrellis.decoder.hmm.emissions import Emissions, check_emissions
+from phonotrellis.decoder.hmm.model import HMM
+from phonotrellis.decoder.hmm.reduced import Reduced, as_matrix, check_size, checked_tables
+from phonotrellis.errors import PhonotrellisError
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    """One part of a state, with its own `start`, and names for its `values` if it has them.
+
+    `transitions[each parent's last value, ..., next value]` is an array, or a dictionary of one
+    for each action. By default, a variable's only parent is itself.
+    """
+
+    start: Any
+    transitions: Any
+    _: KW_ONLY
+    parents: Sequence[str] | None = None
+    values: Iterable[Hashable] | None = None
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class FactoredHMM(Reduced[dict[str, Floats], dict[str, Integers]]):
+    """Variables that move at once, each given the last step. Results have an entry for each.
+
+    The emissions, and `first_order`, have a state for every combination of values, in the order
+    of `itertools.product`: the last variable changes fastest.
+    """
+
+    variables: dict[str, Variable]
+    emissions: Emissions
+    first_order: HMM = field(init=False, repr=False)
+    _names: dict[str, Names] = field(init=False, repr=False)
+
+    def __init__(self, variables: Mapping[str, Variable], emissions: Emissions) -> None:
+        given = variables.values() if isinstance(variables, Mapping) else []
+        if not given or not all(isinstance(variable, Variable) for variable in given):
+            raise PhonotrellisError("variables must be a dictionary from each name to a Variable")
+        starts = {
+            name: checks.distributions(variable.start, f"{name}.start", ["values"])
+            for name, variable in variables.items()
+        }
+        sizes = {name: len(start) for name, start in starts.items()}
+        check_size(math.prod(sizes.values()))
+        check_emissions(emissions, math.prod(sizes.values()))
+        names = {
+            name: Names(f"{name} value", sizes[name], variable.values)
+            for name, variable in variables.items()
+        }
+        checked = {}
+        for name, variable in variables.items():
+            parents = (name,) if variable.parents is None else variable.parents
+            parents = (parents,) if isinstance(parents, str) else tuple(parents)
+            for parent in set(parents) - sizes.keys():
+                raise PhonotrellisError(
+                    f"{name} has the unknown parent {parent!r}; the variables are {list(sizes)}"
+                )
+            shape = tuple(sizes[each] for each in (*parents, name))
+            axes = " by ".join(map(str, (*parents, f"next {name}")))
+            tables = checked_tables(variable.transitions, f"{name}.transitions", shape, axes)
+            start = checks.read_only(starts[name])
+            checked[name] = Variable(start, tables, parents=parents, values=names[name].names)
+        matrices = {action: _matrix(checked, action) for action in _actions(checked) or [None]}
+        first_order = HMM(
+            reduce(np.kron, starts.values()),
+            matrices.get(None, matrices),
+            emissions,
+            states=list(product(*(each.spell(range(each.count)) for each in names.values()))),
+        )
+        vars(self).update(
+            variables=checked, emissions=emissions, first_order=first_order, _names=names
+        )
+
+    @property
+    def _shape(self) -> tuple[int, ...]:
+        return tuple(names.count for names in self._names.values())
+
+    def names(self, path: Mapping[str, Any]) -> dict[str, list[Any]]:
+        """The name of each value on a path."""
+        numbers = self._report(self._reduce(path))
+        return {name: self._names[name].spell(values) for name, values in numbers.items()}
+
+    def marginals(self, beliefs: Floats) -> dict[str, Floats]:
+        grid = beliefs.reshape(*beliefs.shape[:-1], *self._shape)
+        axes = range(-len(self._shape), 0)
+        return {
+            name: grid.sum(axis=tuple(axis for axis in axes if axis != kept))
+            for name, kept in zip(self.variables, axes, strict=True)
+        }
+
+    def likeliest_states(self, observations: Any, *, actions: Any = None) -> dict[str, Integers]:
+        """The likeliest value of each variable at each step, taken alone."""
+        smoothed = self.smooth(observations, actions=actions)
+        return {name: beliefs.argmax(axis=1) for name, beliefs in smoothed.items()}
+
+    def _report(self, path: Integers) -> dict[str, Integers]:
+        return dict(zip(self.variables, np.unravel_index(path, self._shape), strict=True))
+
+    def _reduce(self, path: Any) -> Integers:
+        if isinstance(path, Mapping) and path.keys() == self.variables.keys():
+            values = [names.path(path[name]) for name, names in self._names.items()]
+            if len(set(map(len, values))) == 1:
+                return np.asarray(np.ravel_multi_index(values, self._shape))
+        raise PhonotrellisError(
+            f"a path must be a dictionary of equally long sequences for {list(self.variables)}"
+        )
+
+
+def _actions(variables: dict[str, Variable]) -> list[Any]:
+    """The actions, which every variable that depends on them must share."""
+    tables = {name: each.transitions for name, each in variables.items()}
+    tables = {name: each for name, each in tables.items() if isinstance(each, dict)}
+    actions = list(dict.fromkeys(action for each in tables.values() for action in each))
+    for (name, each), action in product(tables.items(), actions):
+        if action not in each:
+            raise PhonotrellisError(f"{name}.transitions has no table for the action {action!r}")
+    return actions
+
+
+def _matrix(variables: dict[str, Variable], action: Any) -> Any:
+    """The joint transitions. Each variable in turn splits every arc among its next values."""
+    from scipy import sparse
+
+    shape = [len(variable.start) for variable in variables.values()]
+    states = math.prod(shape)
+    sources, targets, probabilities = np.arange(states), np.zeros(states, int), np.ones(states)
+    values = dict(zip(variables, np.unravel_index(sources, shape), strict=True))
+    for variable, size in zip(variables.values(), shape, strict=True):
+        table = variable.transitions
+        table = table[action] if isinstance(table, dict) else table
+        rows = np.zeros(states, int)
+        for parent in variable.parents or ():
+            rows = rows * len(variables[parent].start) + values[parent]
+        choices = sparse.csr_array(table.reshape(-1, size))
+        check_size(int(np.diff(choices.indptr)[rows[sources]].sum()))
+        split = choices[rows[sources]].tocoo()
+        sources, targets = sources[split.row], targets[split.row] * size + split.col
+        probabilities = probabilities[split.row] * split.data
+    return as_matrix(sources, targets, probabilities, states)

@@ -1,0 +1,118 @@
+"""Chains whose next state depends on the last few."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field
+from itertools import product
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from phonotrellis.decoder.hmm import checks
+from phonotrellis.decoder.hmm.checks import Floats, Integers, Names
+from phonotrellis.decoder.hmm.emissions import Emissions
+from phonotrellis.decoder.hmm.model import HMM
+from phonotrellis.decoder.hmm.reduced import (
+    Reduced,
+    Repeated,
+    as_matrix,
+    check_size,
+    checked_tables,
+)
+from phonotrellis.errors import PhonotrellisError
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class HigherOrderHMM(Reduced[Floats, Integers]):
+    """A chain of order k. Beliefs and paths are over its own states, as `HMM` gives them.
+
+    `start[first, ..., kth]` is the joint probability of the first k states.
+    `transitions[oldest, ..., newest, next]` is an array, or a dictionary of one for each action.
+    The states of `first_order` are the histories: all of one state, then of two, and so on to k.
+    """
+
+    start: Floats
+    transitions: Any
+    emissions: Emissions
+    states: tuple[Hashable, ...] | None
+    first_order: HMM = field(init=False, repr=False)
+    _names: Names = field(init=False, repr=False)
+
+    def __init__(
+        self,
+        start: ArrayLike,
+        transitions: Any,
+        emissions: Emissions,
+        *,
+        states: Iterable[Hashable] | None = None,
+    ) -> None:
+        start = np.atleast_1d(checks.parameters(start, "start"))
+        count, order = len(start), start.ndim
+        if start.shape != (count,) * order:
+            raise PhonotrellisError(f"start has shape {start.shape}; its axes must be equally long")
+        check_size(start.size * count)
+        checks.require(start >= 0, start, "start", "probabilities cannot be negative")
+        start /= checks.divisors(np.asarray(start.sum()), "start")
+        axes = "one axis more than start, which is the joint table of the first states"
+        transitions = checked_tables(transitions, "transitions", (*start.shape, count), axes)
+        names = Names("state", count, states)
+        histories = [
+            history
+            for length in range(1, order + 1)
+            for history in product(names.spell(range(count)), repeat=length)
+        ]
+        first = np.zeros(len(histories))
+        first[:count] = start.reshape(count, -1).sum(axis=1)
+        if isinstance(transitions, dict):
+            matrices = {action: _matrix(start, table) for action, table in transitions.items()}
+        else:
+            matrices = _matrix(start, transitions)
+        repeated = Repeated(emissions, count, len(histories) // count)
+        vars(self).update(
+            start=checks.read_only(start),
+            transitions=transitions,
+            emissions=emissions,
+            states=names.names,
+            first_order=HMM(first, matrices, repeated, states=histories),
+            _names=names,
+        )
+
+    def names(self, path: Iterable[int]) -> list[Any]:
+        """The name of each state on a path."""
+        return self._names.spell(self._names.path(path))
+
+    def marginals(self, beliefs: Floats) -> Floats:
+        assert isinstance(self.first_order.emissions, Repeated)
+        return self.first_order.emissions.pooled(beliefs)
+
+    def likeliest_states(self, observations: Any, *, actions: Any = None) -> Integers:
+        return np.asarray(self.smooth(observations, actions=actions).argmax(axis=1))
+
+    def _report(self, path: Integers) -> Integers:
+        return path % len(self.start)
+
+    def _reduce(self, path: Any) -> Integers:
+        # A history's number, plus 1, has its states, each plus 1, as digits.
+        digits, numbers = self._names.path(path) + 1, -1
+        for age in range(self.start.ndim):
+            older = np.concatenate([np.zeros(age, np.int64), digits])[: len(digits)]
+            numbers = numbers + older * len(self.start) ** age
+        return np.asarray(numbers)
+
+
+def _matrix(start: Floats, transitions: Floats) -> Any:
+    """A short history grows as `start` says; a full one drops its oldest state."""
+    count, tables = len(start), []
+    for length in range(1, start.ndim):
+        joint = start.reshape(count**length, count, -1).sum(axis=2)
+        totals = joint.sum(axis=1, keepdims=True)
+        tables.append(
+            np.divide(joint, totals, out=np.full_like(joint, 1 / count), where=totals > 0)
+        )
+    table = np.concatenate([*tables, transitions.reshape(-1, count)])
+    short = len(table) - start.size
+    sources, following = table.nonzero()
+    grown = (sources + 1) * count + following
+    shifted = short + ((sources - short) * count + following) % start.size
+    targets = np.where(sources < short, grown, shifted)
+    return as_matrix(sources, targets, table[sources, following], len(table))

@@ -1,0 +1,145 @@
+"""A bootstrap particle filter, for discrete or continuous states."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from phonotrellis.decoder.hmm import checks, logs, paths
+from phonotrellis.decoder.hmm.chain import Chain
+from phonotrellis.decoder.hmm.checks import Floats, Integers, Seed
+from phonotrellis.decoder.hmm.emissions import Emissions
+from phonotrellis.decoder.hmm.evidence import score_step
+from phonotrellis.decoder.hmm.tracker import refuse_first_action
+from phonotrellis.errors import PhonotrellisError
+
+
+def systematic_resample(weights: Floats, random: np.random.Generator) -> Integers:
+    """Indices at evenly spaced points of the running sum: each is within 1 of its fair count."""
+    running = np.cumsum(weights)
+    points = (random.random() + np.arange(len(weights))) * (running[-1] / len(weights))
+    return np.searchsorted(running, np.minimum(points, np.nextafter(running[-1], 0)), side="right")
+
+
+class ParticleFilter:
+    """A belief held as weighted samples. `particles` has one state in each row.
+
+    `motion(particles, action, random)` returns them moved, drawing from the generator `random`.
+    `sensor(particles, observation)` returns each one's log P(observation | state).
+    Before a move, they are resampled if the effective size is below `resample_below` of the count.
+    `time` and `log_likelihood` are as in `Tracker`, but the latter is an estimate.
+    """
+
+    def __init__(
+        self,
+        particles: ArrayLike,
+        motion: Callable[[Any, Any, np.random.Generator], ArrayLike],
+        sensor: Callable[[Any, Any], ArrayLike],
+        *,
+        resample_below: float = 0.5,
+        seed: Seed = None,
+    ) -> None:
+        self.particles: NDArray[Any] = np.array(particles)
+        if not (self.particles.ndim and len(self.particles)):
+            raise PhonotrellisError("particles must be an array with a first state in each row")
+        if not 0 <= resample_below <= 1:
+            raise PhonotrellisError(f"resample_below is {resample_below}; give a share from 0 to 1")
+        self._motion, self._sensor, self._resample_below = motion, sensor, resample_below
+        self._random = np.random.default_rng(seed)
+        self._log_weights = self._even_weights()
+        self._begun = False
+        self.time = 0
+        self.log_likelihood = 0.0
+
+    def _even_weights(self) -> Floats:
+        return np.full(len(self.particles), -math.log(len(self.particles)))
+
+    @property
+    def weights(self) -> Floats:
+        """Each particle's weight. They sum to one."""
+        return np.exp(self._log_weights)
+
+    @property
+    def effective_size(self) -> float:
+        """How many evenly weighted particles these are worth: 1 over the sum of squared weights."""
+        return float(1 / np.square(self.weights).sum())
+
+    def mean(self) -> Floats:
+        """The weighted mean of the particles."""
+        return np.tensordot(self.weights, self.particles, 1)
+
+    def belief(self, states: int) -> Floats:
+        """The weight on each of this many states, where particles are state numbers."""
+        numbers = checks.Names("state", states).numbers(self.particles)
+        return np.bincount(numbers, self.weights, minlength=states).astype(float)
+
+    def resample(self) -> None:
+        """Replace the particles by evenly weighted ones, by systematic resampling."""
+        self.particles = self.particles[systematic_resample(self.weights, self._random)]
+        self._log_weights = self._even_weights()
+
+    def advance(self, action: Any = None) -> None:
+        """The transition update alone: resample if need be, and move every particle."""
+        if self.effective_size < self._resample_below * len(self.particles):
+            self.resample()
+        # A copy, so that a motion that works in place leaves saved particles as they were.
+        moved = np.asarray(self._motion(self.particles.copy(), action, self._random))
+        if moved.shape != self.particles.shape:
+            raise PhonotrellisError(
+                f"motion returned shape {moved.shape}; it must keep {self.particles.shape}"
+            )
+        if moved.dtype.kind == "f":
+            checks.require(np.isfinite(moved), moved, "particles", "motion must keep them finite")
+        self.particles, self._begun = moved, True
+        self.time += 1
+
+    def observe(self, observation: Any) -> None:
+        """The evidence update alone: weigh every particle. None or NaN is a missing observation."""
+        self._begun = True
+        if checks.is_missing(observation):
+            return
+        scores = checks.as_floats(self._sensor(self.particles, observation), "the sensor's result")
+        if scores.shape != self._log_weights.shape:
+            raise PhonotrellisError(
+                f"sensor returned shape {scores.shape}; it must return {self._log_weights.shape}, "
+                "a log-likelihood for each particle"
+            )
+        checks.require(scores < np.inf, scores, "log-likelihoods", "each must be finite or -inf")
+        weighed = np.empty(len(scores))
+        log_evidence = logs.weigh(self._log_weights, scores, weighed)
+        if log_evidence == -np.inf:
+            raise PhonotrellisError(
+                f"step {self.time}: the observation is impossible for every particle; "
+                "use more particles, or a sensor that allows for error"
+            )
+        self._log_weights = weighed
+        self.log_likelihood += log_evidence
+
+    def step(self, observation: Any, action: Any = None) -> None:
+        """Advance by `action`, then observe. The first observation has no move before it."""
+        if self._begun:
+            self.advance(action)
+        else:
+            refuse_first_action(action)
+        self.observe(observation)
+
+
+def follow_chain(chain: Chain, emissions: Emissions, count: int, seed: Seed) -> ParticleFilter:
+    """A particle filter with the motion and the sensor of a discrete model."""
+    random = np.random.default_rng(seed)
+
+    def motion(particles: Any, action: Any, random: np.random.Generator) -> Integers:
+        pairs = np.repeat(
+            checks.Names("state", chain.states).numbers(particles)[:, None], 2, axis=1
+        )
+        moves = np.array([chain.move(action)])
+        paths.walk(chain.outgoing, chain.states, moves, random.random((len(pairs), 1)), pairs)
+        return pairs[:, 1]
+
+    def sensor(particles: Integers, observation: Any) -> Floats:
+        return score_step(emissions, chain.states, observation)[particles]
+
+    first = random.choice(chain.states, checks.whole_number(count, "count", 1), p=chain.start)
+    return ParticleFilter(first, motion, sensor, seed=random)
