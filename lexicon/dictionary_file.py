@@ -5,6 +5,7 @@ import os
 import re
 import sys
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Iterator
 from itertools import chain
 
@@ -28,6 +29,12 @@ _VOWELS = {
 _ARPABET = {*_VOWELS, *"BDFGKLMNPRSTVWYZ", "CH", "DH", "DX", "HH", "JH", "NG", "SH", "TH", "ZH"}
 _VARIANT = re.compile(r"(?<=.)\(\d+\)$")
 _DECIMAL = re.compile(r"-?(\d*[.,]\d+|\d+\.|\d+(\.\d*)?(?=[eE]-\d))([eE][-+]?\d+)?")
+_FIRST_CELL = re.compile(r"[^\s,;]++ *+([\t;]|(?<!\d),|,(?!\d))")
+_HEADER = re.compile(
+    r"\W*+((head)?words?|letters?|graphemes?|spelling|orthography)\W++(prob\w*+\W++)?"
+    r"(phone(me)?s?|pronunciations?|transcriptions?|sounds?|ipa|arpabet)\b",
+    re.IGNORECASE,
+)
 _TRAILING_COMMENT = re.compile(r"\s(#+|//|;;+)\s+\S.*|\s(#|//|;;+)[^\W\d]{2}.*")
 
 
@@ -54,6 +61,8 @@ def parse_entries(text: str, source: str, phones: Collection[str] | None = None)
             )
         if not fields or not word:
             faults.append((number, word, "has no phones"))
+        elif word.split() != [word]:
+            faults.append((number, word, "has a space in it; give each word its own entry"))
         elif lacking and not lacking.isdisjoint(fields):
             names = " ".join(dict.fromkeys(phone for phone in fields if phone in lacking))
             faults.append((number, word, f"has phones that the model lacks: {names}"))
@@ -64,12 +73,37 @@ def parse_entries(text: str, source: str, phones: Collection[str] | None = None)
 
 
 def split_lines(text: str) -> Iterator[_Line]:
-    """Yield the number, first field and other fields of each line, without trailing comments."""
-    for number, line in enumerate(unicodedata.normalize("NFC", text).split("\n"), 1):
+    """Yield the number, first field and other fields of each line, without trailing comments.
+
+    A spreadsheet's separators, quotation marks and header, with any title above it, are removed.
+    """
+    lines = unicodedata.normalize("NFC", text).split("\n")
+    top = [line.strip() for line in lines[:200] if line.strip() and line[0] not in "#;"]
+    separators = Counter(match[1] for line in top if (match := _FIRST_CELL.match(line)))
+    separator = next((mark for mark, count in separators.items() if 2 * count > len(top)), None)
+    first = next((n for n, line in enumerate(lines[:10], 1) if _HEADER.match(line)), 0)
+    for number, line in enumerate(lines[first:], first + 1):
         if "#" in line or "//" in line or ";;" in line:
             line = _TRAILING_COMMENT.sub("", line.strip())
-        if fields := line.split():
+        if separator and separator in line.strip():
+            head, *cells = (_unquoted(cell) for cell in _cells(line.strip(), separator))
+            fields = [head, *" ".join(cells).split()] if head else " ".join(cells).split()
+        else:
+            fields = line.split()
+        if fields:
             yield number, fields[0], tuple(map(sys.intern, fields[1:]))
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    # The csv module would take the stress mark of X-SAMPA, a lone ", for an opening quote.
+    if separator == "\t" or '"' not in line:
+        return line.split(separator)
+    return re.findall(f'"(?:[^"]|"")*+"(?={separator}|$)|[^{separator}]+', line)
+
+
+def _unquoted(cell: str) -> str:
+    cell = cell.strip()
+    return cell[1:-1].replace('""', '"') if len(cell) > 1 and cell[0] == '"' == cell[-1] else cell
 
 
 def _without_comments(lines: list[_Line]) -> list[_Line]:
@@ -85,7 +119,10 @@ def _without_comments(lines: list[_Line]) -> list[_Line]:
     comments = {
         number
         for number, (head, fields) in marked.items()
-        if head.startswith(("##", ";;", "//")) or not fields or not phones.issuperset(fields)
+        if head.startswith(("##", ";;", "//"))
+        or " " in head
+        or not fields
+        or not phones.issuperset(fields)
     }
     return [line for line in lines if line[0] not in comments]
 
@@ -94,10 +131,14 @@ def _take_probabilities(lines: list[_Line], source: str) -> tuple[list[_Line], l
     """Split off the column of probabilities, and the columns for silence that may follow it."""
     second = {fields[0] for _, _, fields in lines if fields}
     numbers = {field for field in second if _DECIMAL.fullmatch(field)}
+    if numbers or (second == {"1"} and len(lines) >= 5):
+        # Here 0 and 1 are numbers too, unless they also stand where only a phone can.
+        ones = second & {"0", "1"}
+        if not second <= numbers | ones or not numbers:
+            ones -= set(chain.from_iterable(fields[1:] or fields for _, _, fields in lines))
+        numbers |= ones
     if not numbers:
         return lines, [1.0] * len(lines)
-    if second <= numbers | {"0", "1"}:  # In a column of fractions, 1 is a number and not a phone.
-        numbers = second
     remaining, probabilities = [], []
     for number, head, fields in lines:
         probability = 1.0

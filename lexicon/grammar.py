@@ -27,6 +27,7 @@ _MOST_BYTES = 4 << 20
 _MOST_PHRASE_BYTES = 16 << 20
 _MOST_FILES = 100
 _MOST_DEPTH = 1000
+_MOST_COPIES = 50_000
 
 
 def read_grammar(
@@ -233,6 +234,10 @@ def _expand(
                         raise PhonotrellisError(
                             f"{file}:{line}: <{name}> refers to itself before its end;"
                             " only right recursion is allowed, so put it last or use * or +"
+                        )
+                    if len(copies) == _MOST_COPIES:
+                        raise PhonotrellisError(
+                            f"{main}: over the limit of {_MOST_COPIES:,} uses of rules; simplify it"
                         )
                     entry = copies[home, rule.name, target] = new_state()
                     tasks.append(

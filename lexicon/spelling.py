@@ -49,10 +49,7 @@ class Spelling:
             for letters, sound in (rules or {}).items()
         }
         for letters in self.rules:
-            if letters.split() != [letters] or len(letters) > _MOST_RULE_LETTERS:
-                raise PhonotrellisError(
-                    f"{letters[:40]!r}: a rule takes 1 to {_MOST_RULE_LETTERS} letters, no spaces"
-                )
+            _check_letters(letters, repr(letters[:40]))
         self._longest = max(map(len, self.rules), default=0)
 
     @classmethod
@@ -63,8 +60,7 @@ class Spelling:
             if head.startswith(("#", ";;", "//")):
                 continue
             where, phones = f"{path}:{number}", fields[1:] if fields[:1] in _ARROWS else fields
-            if len(head) > _MOST_RULE_LETTERS:
-                raise PhonotrellisError(f"{where}: over the limit of {_MOST_RULE_LETTERS} letters")
+            _check_letters(fold(head), where)
             if not phones:
                 raise PhonotrellisError(
                     f"{where}: {head!r} has no phones;"
@@ -73,6 +69,8 @@ class Spelling:
             phones = () if phones == ("-",) else phones
             if rules.setdefault(fold(head), phones) != phones:
                 raise PhonotrellisError(f"{where}: a second rule for {head!r}; keep one of them")
+        if not rules:
+            raise PhonotrellisError(f"{path}: no rules; write letters and then their phones")
         return cls(rules)
 
     def pronounce(self, word: str) -> tuple[str, ...]:
@@ -110,6 +108,13 @@ class Spelling:
                     if (phones := self.rules.get(before + word[start:end] + after)) is not None:
                         return end, phones
         return None
+
+
+def _check_letters(letters: str, where: str) -> None:
+    if letters.split() != [letters] or len(letters) > _MOST_RULE_LETTERS:
+        raise PhonotrellisError(
+            f"{where}: a rule takes 1 to {_MOST_RULE_LETTERS} letters, without spaces"
+        )
 
 
 def _sounds(word: str, start: int, end: int) -> list[str]:

@@ -30,8 +30,8 @@ _JOINERS = "'_:·׳״\u200c\u200d"  # Part of a word only inside it.
 _MOST_OUTER_MARKS = 3  # How much punctuation an entry may have on either side of its letters.
 
 # Words are found in a string of character kinds: see _Kinds.
-_WORD = re.compile(r"[ads](?:[adsm]|j(?=[ad])|(?<=d)[.,](?=d))*")
-_COMPOUND = re.compile(r"[ads](?:[adsm]|[-j.](?=[ad])|(?<=d),(?=d))*")
+_WORD = re.compile(r"[ads](?:[adsm]|j(?=m*[ad])|(?<=d)[.,](?=d))*")
+_COMPOUND = re.compile(r"[ads](?:[adsm]|[-j.](?=m*[ad])|(?<=d),(?=d))*")
 _MARKER = re.compile(r"</?s>|\u200b", re.IGNORECASE)
 _LINE = re.compile(r".+")
 _TAG = re.compile(r"<\w+>")
