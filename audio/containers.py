@@ -17,6 +17,7 @@ from phonotrellis.errors import PhonotrellisError
 _DEMUXERS = "aac,ac3,aiff,amr,ape,asf,au,avi,caf,flac,matroska,mov,mp3,nistsphere,ogg,w64,wav,wv"
 _SOUNDFILE_MAGIC = re.compile(rb"fLaC|OggS|NIST|FORM|RIF[FX]|riff|RF64|\.snd|caff")
 _UNKNOWN_LENGTH = 2**62
+_OGG_PAGE_BYTES = 1 << 16
 _VORBIS_PAGE_FRAMES = 255 * 2048
 # Lossy decoders need some audio before the first sample wanted, and pad or trim the last frame.
 _RUN_UP_SECONDS = 1.0
@@ -35,12 +36,14 @@ class Soundfile:
         self.rate: int = self._sound.samplerate
         self.channels: int = self._sound.channels
         self.length: int = self._sound.frames
+        # FLAC written through a pipe has no length, and that of MP3 inside WAV is a guess.
+        self.knows_length = self.length < _UNKNOWN_LENGTH and "MPEG" not in self._sound.subtype
 
     def check_whole(self, head: bytes) -> None:
         """Refuse a cut-off file, which libsndfile would shorten with only a note in its log."""
         log = self._sound.extra_info
         count = re.search(rb"\Anist_1a.*?sample_count -i (\d{1,15})", head.lower(), re.DOTALL)
-        sizes = re.search(r"(?:SSND|Data Size) *: (\d+) \(should be (\d+)\)", log)
+        sizes = re.search(r"(?:SSND|Data Size|riff) *: (\d+) \(should be (\d+)\)", log)
         if (
             (count and int(count[1]) > self.length)
             or (sizes and int(sizes[2]) < int(sizes[1]) < 0x7F000000)
@@ -50,7 +53,7 @@ class Soundfile:
 
     def frames(self, first: int, size: int) -> Iterator[tuple[int, Samples]]:
         """Yield the position and frames by channels of each block, from `first` or before it."""
-        position = min(first, self.length)
+        position = min(first, self.length) if self._sound.seekable() else 0
         if self._sound.subtype == "VORBIS":  # libsndfile misses a place in the last Ogg page.
             position = max(0, min(position, self.length - _VORBIS_PAGE_FRAMES))
         try:
@@ -71,7 +74,7 @@ class Ffmpeg:
     """The first audio track of a file or pipe that FFmpeg reads."""
 
     def __init__(self, source: BinaryIO | Input, stack: ExitStack, *, estimated: bool) -> None:
-        """`estimated` says that the container's duration is only a guess from the bit rate."""
+        """`estimated` says that the duration is unknown, or only a guess from the bit rate."""
         import av
 
         self._live = isinstance(source, Input)
@@ -83,15 +86,20 @@ class Ffmpeg:
             stack.callback(self._container.close)
             self._track = self._container.streams.audio[0]
             self._decoded = self._container.decode(self._track)
-            self._opening = next(self._decoded)
-        except (av.FFmpegError, OSError, IndexError, StopIteration) as error:
+            self._opening = next(self._decoded, None)
+            # Only FLAC's header tells a recording of nothing from one that has been lost.
+            empty = self._container.format.name == "flac" and not self._track.duration
+            if self._opening is None and not (empty and self._track.sample_rate):
+                raise EOFError
+        except (av.FFmpegError, OSError, IndexError, EOFError) as error:
             raise PhonotrellisError(
                 "not audio in a known format, or cut off; convert it to WAV or FLAC"
             ) from error
-        self.rate = self._opening.sample_rate
-        self.channels = len(self._opening.layout.channels)
+        shape = self._opening or self._track
+        self.rate: int = shape.sample_rate
+        self.channels = len(shape.layout.channels)
         self.length: int | None = None
-        if not estimated:
+        if not estimated and self._container.format.name.startswith(("mov", "matroska", "mp3")):
             if self._track.duration and self._track.time_base:
                 self.length = round(self._track.duration * self._track.time_base * self.rate)
             elif self._container.duration and len(self._container.streams) == 1:
@@ -101,6 +109,8 @@ class Ffmpeg:
         """Yield the position and frames by channels of each block, from `first` or before it."""
         import av
 
+        if self._opening is None:
+            return
         position, held = 0, 0
         pieces: list[Samples] = []
         opening, decoded = self._opening, self._decoded
@@ -139,14 +149,15 @@ def open_container(file: BinaryIO, stack: ExitStack) -> Soundfile | Ffmpeg:
     """Open a file by its content, whatever its name says. `stack` closes what is opened."""
     file.seek(0)
     head = file.read(4096)
-    if _SOUNDFILE_MAGIC.match(head):
+    chained = head.startswith(b"OggS") and _is_chained(file, head)
+    if _SOUNDFILE_MAGIC.match(head) and not chained:
         try:
             sound = Soundfile(file, stack)
         except RuntimeError:
             pass  # An encoding that libsndfile lacks, such as SPHERE's "shorten".
         else:
             sound.check_whole(head)
-            if 0 < sound.length < _UNKNOWN_LENGTH or not head.startswith((b"fLaC", b"OggS")):
+            if sound.knows_length:
                 return sound
     # MP3 and raw AAC state their length only in an optional tag.
     framed = head.startswith((b"ID3", b"\xff"))
@@ -154,6 +165,14 @@ def open_container(file: BinaryIO, stack: ExitStack) -> Soundfile | Ffmpeg:
     os.lseek(file.fileno(), 0, os.SEEK_SET)
     fresh = stack.enter_context(open(file.fileno(), "rb", closefd=False))  # noqa: SIM115
     return Ffmpeg(fresh, stack, estimated=estimated)
+
+
+def _is_chained(file: BinaryIO, head: bytes) -> bool:
+    """Tell whether an Ogg file ends in another stream than its first, which libsndfile ignores."""
+    file.seek(max(0, file.seek(0, os.SEEK_END) - _OGG_PAGE_BYTES))
+    _, found, page = file.read().rpartition(b"OggS\0")
+    serial = page[9:13]
+    return bool(found) and len(serial) == 4 and serial != head[14:18]
 
 
 def _damaged(seconds: float) -> PhonotrellisError:

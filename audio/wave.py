@@ -43,23 +43,23 @@ class Input:
 
     def __init__(self, stream: BinaryIO) -> None:
         self.stream = stream
-        self._ahead = b""
+        self._ahead = bytearray()
         self._read_some = getattr(stream, "read1", stream.read)
 
-    def peek(self, size: int) -> bytes:
-        """Return the next `size` bytes, fewer only at the end, and leave them to be read."""
-        pieces, held = [self._ahead], len(self._ahead)
-        while held < size and (piece := self._read_some(max(size - held, 512))):
-            pieces.append(piece)
-            held += len(piece)
-        self._ahead = b"".join(pieces)
-        return self._ahead[:size]
+    def peek(self, size: int, *, skip: int = 0) -> bytes:
+        """Return `size` bytes from `skip` bytes ahead, fewer only at the end, and leave them."""
+        while (lacking := skip + size - len(self._ahead)) > 0:
+            if not (piece := self._read_some(max(lacking, 512))):
+                break
+            self._ahead += piece
+        return bytes(self._ahead[skip : skip + size])
 
     def read(self, size: int = 1 << 16, /) -> bytes:
         """Return up to `size` bytes, without waiting for more than have arrived."""
         if not self._ahead:
             return self._read_some(size)
-        piece, self._ahead = self._ahead[:size], self._ahead[size:]
+        piece = bytes(self._ahead[:size])
+        del self._ahead[:size]
         return piece
 
 
@@ -142,7 +142,7 @@ def open_wave(source: Input, file_size: int | None) -> Wave | None:
     # A program that writes to a pipe cannot go back to fill in the size: it leaves 0, or a number
     # near 2 or 4 GB. A recording that is really empty differs in having metadata after its data.
     if size == 0:
-        unknown = source.peek(offset + 4)[offset:] not in (b"LIST", b"id3 ", b"ID3 ", b"JUNK")
+        unknown = source.peek(4, skip=offset) not in (b"LIST", b"id3 ", b"ID3 ", b"JUNK")
     else:
         unknown = size < 0 or min(abs(size - 2**31), abs(size - 2**32)) <= 2**16
     if file_size is not None:
@@ -165,12 +165,12 @@ def _chunks(source: Input, order: str) -> tuple[dict[bytes, bytes], int, int]:
     chunks: dict[bytes, bytes] = {}
     offset = 12
     for _ in range(_MOST_CHUNKS):
-        name, size = struct.unpack_from(order + "4sI", source.peek(offset + 8), offset)
+        name, size = struct.unpack(order + "4sI", source.peek(8, skip=offset))
         offset += 8
         if name == b"data":
             return chunks, offset, size
         if offset + size > _MOST_HEADER_BYTES:
             break
-        chunks[name] = source.peek(offset + min(size, 40))[offset:]
+        chunks[name] = source.peek(min(size, 40), skip=offset)
         offset += size + size % 2
     raise KeyError("data")

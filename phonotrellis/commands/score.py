@@ -23,8 +23,10 @@ def command(
     REFERENCE is a corpus or a transcript file. HYPOTHESES is what `decode` printed, Kaldi text or
     trn. With a SECOND file of hypotheses, test whether the two differ by more than chance.
     """
+    import gc
     import json
 
+    gc.disable()  # Lists of words hold no cycles, and looking for some is slow.
     from phonotrellis.scoring import compare, score
 
     if second is not None:

@@ -128,8 +128,8 @@ def _fault(each: Utterance, header: "AudioInfo", words: list[str], seconds: floa
 
 
 def _rare_phones(words: Iterable[tuple[str, int]], lexicon: "Lexicon") -> dict[str, int]:
-    """Count each phone of the dictionary in the transcripts, by its likeliest use in a word."""
-    counts = Counter({p: 0 for entry in lexicon.values() for way in entry for p in way.phones})
+    """Count each phone of the dictionary in the transcripts, in whichever variant has it most."""
+    counts = Counter(dict.fromkeys(lexicon.phones, 0))
     for word, count in words:
         most = Counter[str]()
         for way in lexicon.get(word, ()):

@@ -14,6 +14,7 @@ from phonotrellis.corpora.utterance import (
     folder_name,
     is_audio,
     speaker_of,
+    without_suffix,
 )
 from phonotrellis.errors import PhonotrellisError
 from phonotrellis.lexicon.files import read_text
@@ -144,3 +145,35 @@ class Transcripts:
             )
             for number, each in enumerate(intervals, 1)
         ]
+
+
+class SingleFiles:
+    """Files named one by one. Each folder is listed once, however many of its files are named."""
+
+    def __init__(self, found: Findings) -> None:
+        self._found = found
+        self._transcripts: dict[Path, Transcripts] = {}
+        self._recordings: dict[Path, dict[str, str]] = {}
+
+    def add(self, path: Path) -> None:
+        """Add a recording to the findings, with the transcript beside it if one is needed."""
+        folder = path.parent
+        if folder not in self._transcripts:
+            files = [] if self._found.need is Need.AUDIO else _listing(folder)
+            self._transcripts[folder] = Transcripts(folder, files, self._found)
+        self._transcripts[folder].pair(path.name, path.stem, folder_name(folder))
+
+    def recording_of(self, path: Path) -> Path | None:
+        """Return the recording that a file is the transcript of, if it is one."""
+        folder = path.parent
+        if path.suffix.lower() not in TRANSCRIPT_SUFFIXES:
+            return None
+        if folder not in self._recordings:
+            files = filter(is_audio, reversed(_listing(folder)))
+            self._recordings[folder] = {key: f for f in files for key in (f, without_suffix(f))}
+        file = self._recordings[folder].get(path.stem)
+        return folder / file if file else None
+
+
+def _listing(folder: Path) -> list[str]:
+    return next(walk(folder, []), (folder, "", []))[2]

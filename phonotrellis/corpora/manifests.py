@@ -64,7 +64,7 @@ def read_manifest(path: Path, text: str, found: Findings) -> None:
     clips = (folder / "clips").is_dir()  # Common Voice lists bare names, and keeps them here.
     absolute = os.path.abspath(folder).replace("\\", "/").rstrip("/") + "/"
     flat_speaker = folder_name(folder)
-    is_json = re.match(r"\s*(\{|\[\s*\{)", text)
+    is_json = "json" in path.suffix.lower() or re.match(r"\s*(\{|\[\s*\{)", text)
     for number, row in (_json_rows if is_json else _table_rows)(text, str(path), found):
         where = f"{path}:{number}"
         try:

@@ -7,7 +7,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from phonotrellis.corpora.folders import TRANSCRIPT_SUFFIXES, Transcripts, read_folder, walk
+from phonotrellis.corpora.folders import (
+    TRANSCRIPT_SUFFIXES,
+    SingleFiles,
+    Transcripts,
+    read_folder,
+    walk,
+)
 from phonotrellis.corpora.manifests import is_manifest, read_manifest
 from phonotrellis.corpora.toolkits import read_kaldi, read_sphinx
 from phonotrellis.corpora.utterance import (
@@ -16,8 +22,6 @@ from phonotrellis.corpora.utterance import (
     Need,
     Utterance,
     folder_name,
-    is_audio,
-    without_suffix,
 )
 from phonotrellis.errors import PhonotrellisError
 from phonotrellis.lexicon.files import read_text
@@ -58,12 +62,16 @@ def gather(paths: Sequence[str | os.PathLike[str]], need: Need) -> Corpus:
     """Read every path. A failure costs only the path that it is in."""
     found = Findings(need)
     origins: list[Path] = []  # For each utterance, the corpus that it came from.
-    folders: dict[Path, Transcripts] = {}
-    for path in map(Path, paths):
+    singles = SingleFiles(found)
+    named = list(map(Path, paths))
+    everything = set(named)
+    for path in named:
+        if singles.recording_of(path) in everything:
+            continue  # As in `folder/*`, where the recording brings its transcript.
         before = len(found.utterances), len(found.problems)
         origin = path
         try:
-            origin = _read(path, found, folders)
+            origin = _read(path, found, singles)
         except PhonotrellisError as error:
             found.problems.append(str(error))
         except OSError as error:
@@ -77,7 +85,7 @@ def gather(paths: Sequence[str | os.PathLike[str]], need: Need) -> Corpus:
     return Corpus(tuple(utterances), tuple(" ".join(line.splitlines()) for line in found.problems))
 
 
-def _read(path: Path, found: Findings, folders: dict[Path, Transcripts]) -> Path:
+def _read(path: Path, found: Findings, singles: SingleFiles) -> Path:
     """Read one path, and return the corpus that it stands for."""
     suffix = path.suffix.lower()
     if not path.exists():
@@ -90,27 +98,17 @@ def _read(path: Path, found: Findings, folders: dict[Path, Transcripts]) -> Path
         read_sphinx(path, found)
     elif is_manifest(path.name):
         read_manifest(path, read_text(path), found)
-    elif suffix in TRANSCRIPT_SUFFIXES:
-        files = filter(is_audio, os.listdir(path.parent))
-        beside = [file for file in files if path.stem in (file, without_suffix(file))]
-        if suffix == ".txt" and not beside:
-            read_manifest(
-                path, read_text(path), found
-            )  # Spreadsheets save tab-separated text as .txt.
-        elif beside and found.need is not Need.AUDIO:
-            Transcripts(path.parent, [path.name], found).pair(
-                min(beside), path.stem, folder_name(path.parent)
-            )
-            return path.parent
-        else:
-            raise PhonotrellisError(f"{path}: a transcript, not audio; name its recording")
-    else:
-        if path.parent not in folders:
-            files = [] if found.need is Need.AUDIO else sorted(os.listdir(path.parent))
-            visible = [file for file in files if not file.startswith(".")]
-            folders[path.parent] = Transcripts(path.parent, visible, found)
-        folders[path.parent].pair(path.name, path.stem, folder_name(path.parent))
+    elif suffix not in TRANSCRIPT_SUFFIXES:
+        singles.add(path)
         return path.parent
+    elif (recording := singles.recording_of(path)) and found.need is not Need.AUDIO:
+        beside = Transcripts(path.parent, [path.name], found)
+        beside.pair(recording.name, recording.stem, folder_name(path.parent))
+        return path.parent
+    elif suffix == ".txt" and not recording:
+        read_manifest(path, read_text(path), found)  # Spreadsheets save their tables as .txt too.
+    else:
+        raise PhonotrellisError(f"{path}: a transcript, not audio; name its recording")
     return path
 
 
@@ -129,7 +127,7 @@ def _read_directory(folder: Path, found: Findings) -> None:
             if is_manifest(file) or file.endswith(".fileids") or file == "wav.scp"
         ]
         if len(lists) == 1 and lists[0].suffix != ".json":
-            _read(lists[0], found, {})
+            _read(lists[0], found, SingleFiles(found))
             return
         if lists:  # Taking them all would mix the test set into the training set.
             shown = ", ".join(map(str, lists[:6]))

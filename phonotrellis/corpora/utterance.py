@@ -2,7 +2,8 @@
 
 import math
 import os
-from dataclasses import dataclass, field
+import unicodedata
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from pathlib import Path
 
@@ -56,8 +57,12 @@ class Findings:
         """Keep an utterance that a list names at `where`, if its audio is there or not needed."""
         if self.need is Need.TEXT or os.path.isfile(utterance.path):
             self.utterances.append(utterance)
-        else:
-            self.problems.append(f"{where}: no audio file {utterance.path}; correct the path")
+            return
+        for form in "NFC", "NFD":  # macOS and Linux code the accents in a name differently.
+            if os.path.isfile(path := unicodedata.normalize(form, str(utterance.path))):
+                self.utterances.append(replace(utterance, path=Path(path)))
+                return
+        self.problems.append(f"{where}: no audio file {utterance.path}; correct the path")
 
 
 def is_audio(name: str) -> bool:

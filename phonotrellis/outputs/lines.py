@@ -9,7 +9,7 @@ from phonotrellis.results import Result
 
 def tsv(result: Result) -> str:
     """`path<TAB>words`."""
-    return f"{path_cell(result.path)}\t{text_cell(result.text)}\n"
+    return f"{path_cell(result.path or result.name)}\t{text_cell(result.text)}\n"
 
 
 def json_line(result: Result) -> str:

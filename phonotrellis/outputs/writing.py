@@ -37,11 +37,14 @@ def write_results(
 
     Subtitles, TextGrids and ELAN files hold one recording each, and go into the folder `out` under
     their results' names. A single one can also be printed, or go to a file named with a suffix.
+    Results with an `error` appear only in JSON.
     """
     if format not in _RENDERERS:
         raise PhonotrellisError(f"no format {format!r}; choose from {', '.join(FORMATS)}")
     render = _RENDERERS[format]
     named = _named([results] if isinstance(results, Result) else results)
+    if format != "json":  # No other format can tell a failure from silence.
+        named = (result for result in named if not result.error)
     if out == "-":
         out = None
     if format in SUFFIXES:

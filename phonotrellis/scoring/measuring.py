@@ -23,8 +23,8 @@ _log = logging.getLogger(__name__)
 
 _Splitter = Callable[[str], list[str]]
 _NOTHING = Transcript("")
-# sclite's empty word and its `word;tag`, and the number in Sphinx's `word(2)`.
-_NOT_WORDS_IN_TRN = re.compile(r"(?<!\S)@(?!\S)|(?<=[^\s\\]);\S+|(?<=\w)\(\d+\)")
+# sclite's empty word and its `word;tag`, and Sphinx's `word(2)`, sentence ends and silence.
+_NOT_WORDS_IN_TRN = re.compile(r"(?<!\S)@(?!\S)|(?<=[^\s\\]);\S+|(?<=\w)\(\d+\)|</?s>|<sil>")
 _SPEAKER_IN_ID = re.compile(r"[^-_/]+(?=[-_])")
 
 
@@ -95,7 +95,7 @@ def _score(
     for number, (said, paired) in enumerate(pairs, 1):
         name, heard = label(said) or str(number), paired or _NOTHING
         try:
-            if said.is_trn or heard.is_trn:
+            if said.has_notation or heard.has_notation:
                 one, two = closest(_slots(said, split_said), _slots(heard, split_heard))
             else:
                 one, two = split_said(said.text), split_heard(heard.text)
@@ -115,13 +115,11 @@ def _score(
 
 
 def _slots(transcript: Transcript, split: _Splitter) -> Slots:
-    if not transcript.is_trn:
+    if not transcript.has_notation:
         return [[split(transcript.text)]]
 
     def tokens(text: str) -> list[str]:
-        if "@" in text or "(" in text or ";" in text:
-            text = _NOT_WORDS_IN_TRN.sub("", text).replace("\\;", ";")
-        return split(read_nist(text))
+        return split(read_nist(_NOT_WORDS_IN_TRN.sub("", text).replace("\\;", ";")))
 
     if "{" in transcript.text or "}" in transcript.text:
         return parse_alternatives(transcript.text, tokens)

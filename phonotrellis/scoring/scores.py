@@ -138,7 +138,7 @@ class Score(Counts):
             if wrong := each.errors:
                 # The hint confines the search to a band, which matters for long recordings.
                 errors += Levenshtein.distance(
-                    said, " ".join(each.hypothesis), score_hint=4 * wrong
+                    said, " ".join(each.hypothesis), score_hint=8 * wrong
                 )
         return errors / max(characters, 1)
 

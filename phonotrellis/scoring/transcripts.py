@@ -22,6 +22,7 @@ _log = logging.getLogger(__name__)
 Said = str | Result | Utterance
 Source = str | os.PathLike[str] | Corpus | Result | Iterable[Said] | Mapping[str, Said]
 
+_NOTATION = re.compile("[{}@(;%<]")
 _NUMBER = r"\d+(?:\.\d*)?"
 _CTM_LINE = re.compile(rf"(\S+)\s+(?:[A-Z]|\d)\s+({_NUMBER})\s+{_NUMBER}\s+(\S+)(?:\s+\S+)?")
 _SUFFIXES = "|".join(map(re.escape, AUDIO_SUFFIXES))
@@ -38,7 +39,7 @@ class Transcript(NamedTuple):
     path: str = ""
     speaker: str = ""
     start: float | None = None  # Set for a stretch of a longer recording.
-    is_trn: bool = False  # The text is in sclite's notation.
+    has_notation: bool = False  # The text is from a trn file, and may hold more than words.
 
 
 def read_transcripts(source: Source, *, lines: bool = False) -> list[Transcript]:
@@ -51,7 +52,12 @@ def read_transcripts(source: Source, *, lines: bool = False) -> list[Transcript]
         return list(map(_transcript, source.utterances))
     if isinstance(source, Mapping):
         return [_keyed(str(key), _transcript(said).text) for key, said in source.items()]
-    return list(map(_transcript, [source] if isinstance(source, Result) else source))
+    # An error without a path stands for a bad row of a list, not for a recording.
+    return [
+        _transcript(said)
+        for said in ([source] if isinstance(source, Result) else source)
+        if not (isinstance(said, Result) and said.error and not said.path)
+    ]
 
 
 def _transcript(said: Said) -> Transcript:
@@ -65,10 +71,10 @@ def _transcript(said: Said) -> Transcript:
     raise PhonotrellisError(f"cannot score {said!r:.60}; give strings or results")
 
 
-def _keyed(key: str, text: str, *, is_trn: bool = False) -> Transcript:
+def _keyed(key: str, text: str, *, has_notation: bool = False) -> Transcript:
     if "." in key and is_audio(key):
-        return Transcript(text, path=key, is_trn=is_trn)
-    return Transcript(text, key, is_trn=is_trn)
+        return Transcript(text, path=key, has_notation=has_notation)
+    return Transcript(text, key, has_notation=has_notation)
 
 
 def _read_path(path: Path) -> list[Transcript]:
@@ -83,7 +89,7 @@ def _read_path(path: Path) -> list[Transcript]:
     rows = [
         (number, line)
         for number, whole in enumerate(text.split("\n"), 1)
-        if (line := whole.strip(" ")).strip("\t,;") and not line.startswith((";;", "# "))
+        if (line := whole.strip(" ")).strip().strip("\t,;") and not line.startswith((";;", "# "))
     ]
     if not rows:
         return []
@@ -127,8 +133,10 @@ def _trn_line(line: str, path: Path, number: int) -> Transcript:
     text, bracket, label = line.rstrip().rpartition("(")
     if not bracket or not label.endswith(")") or not label[:-1].strip():
         raise PhonotrellisError(f"{path}:{number}: no (id) ends the line; add it")
-    # Sphinx writes a score after the id.
-    return _keyed(read_nist(re.sub(r" -?\d+$", "", label[:-1].strip())), text, is_trn=True)
+    key = label[:-1].strip()
+    if " " in key:  # Sphinx writes a score after the id.
+        key = re.sub(r" -?\d+$", "", key)
+    return _keyed(read_nist(key), text, has_notation=bool(_NOTATION.search(text)))
 
 
 def _read_ctm(rows: list[tuple[int, str]], path: Path) -> list[Transcript]:
@@ -151,10 +159,14 @@ def _read_keyed(rows: list[tuple[int, str]], path: Path) -> list[Transcript]:
     # Where most lines start with a path, a path with spaces in it is not an id and some words.
     has_paths = any(_PATH_AND_WORDS.fullmatch(line) for _, line in rows[:20])
     tabbed = 2 * sum("\t" in line for _, line in rows) > len(rows)
-    for _, line in rows:
-        key, tab, text = line.partition("\t")
-        if tab and not key and has_paths:  # An empty column comes first.
-            key, tab, text = line.lstrip().partition("\t")
+    indented = all(line.startswith("\t") for _, line in rows)
+    for number, line in rows:
+        key, tab, text = (line.lstrip() if indented else line).partition("\t")
+        if tab and (has_paths or tabbed) and (not key or (has_paths and "\t" in text.strip())):
+            raise PhonotrellisError(
+                f"{path}:{number}: expected a path, a tab and the words; "
+                "for other columns, begin with headings such as path and text"
+            )
         if has_paths and not tab and (match := _PATH_AND_WORDS.fullmatch(line)):
             key, text = match[1], match[2] or ""
         elif not (tab and (tabbed or has_paths)):

@@ -76,7 +76,8 @@ def test_finding_audio_reads_no_transcript(files):
 
 def test_either_half_of_a_pair_may_be_named(files):
     files("c/a.wav", {"c/a.txt": "one"}, "c/b.wav")
-    assert read_corpus("c/a.wav") == read_corpus("c/a.txt")
+    assert read_corpus("c/a.wav") == read_corpus("c/a.txt") == read_corpus("c/a.txt", "c/a.wav")
+    assert find_audio("c/a.txt", "c/a.wav") == find_audio("c/a.wav")
     assert column(read_corpus("c/a.wav"), "text") == ["one"]
 
 

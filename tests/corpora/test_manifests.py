@@ -87,6 +87,11 @@ def test_names_stay_below_the_manifest(files, tmp_path):
         read_corpus("c/m.csv")
 
 
+def test_accents_in_a_path_may_be_coded_either_way(files):
+    files("caf\u00e9.wav", {"m.csv": "path,text\ncafe\u0301.wav,x\n"})
+    assert read_corpus("m.csv").utterances[0].path == Path("caf\u00e9.wav")
+
+
 def test_a_manifest_needs_headings(files):
     files("a.wav", {"m.csv": "a.wav,one\n"})
     with pytest.raises(PhonotrellisError, match="no column headed path"):

@@ -22,6 +22,11 @@ def test_each_result_is_printed_as_it_comes(capsys):
     assert capsys.readouterr().out == "b.wav\tword\n"
 
 
+def test_a_failure_is_not_written_as_silence(capsys):
+    write_results([Result(path="bad.wav", error="cut off"), result("a")])
+    assert capsys.readouterr().out == "a.wav\tword\n"
+
+
 @pytest.mark.parametrize("format", FORMATS)
 def test_one_result_goes_to_a_file_or_the_screen(tmp_path, capsys, format):
     write_results([result("a")], format)

@@ -242,6 +242,18 @@ def test_blocks_join_without_a_seam(tmp_path, name, subtype):
     np.testing.assert_allclose(read_audio(path, 8000), soundfile.read(path)[0], atol=1e-6)
 
 
+def test_chained_ogg_is_read_to_the_end(tmp_path):
+    parts = [save(tmp_path / f"{n}.opus", sweep(48000), 48000, "OPUS").read_bytes() for n in "ab"]
+    (tmp_path / "both.opus").write_bytes(b"".join(parts))
+    assert len(read_audio(tmp_path / "both.opus", 16000)) == pytest.approx(64000, abs=500)
+
+
+def test_a_stretch_of_an_encoding_that_cannot_seek(tmp_path):
+    path = save(tmp_path / "a.wav", sweep(8000), 8000, "GSM610")
+    stretch = read_audio(path, 8000, start=1, end=1.5)
+    np.testing.assert_array_equal(stretch, read_audio(path, 8000)[8000:12000])
+
+
 def test_flac_without_a_length(tmp_path):
     path = save(tmp_path / "a.flac", sweep(16000), 16000)
     data = bytearray(path.read_bytes())
@@ -249,6 +261,8 @@ def test_flac_without_a_length(tmp_path):
     path.write_bytes(data)
     assert audio_info(path).seconds == 2
     assert error_of(read_audio(path, 16000), sweep(16000)) < 1e-3
+    path.write_bytes(data[: data.index(b"\xff\xf8", 42)])
+    assert audio_info(path).seconds == len(read_audio(path, 16000)) == 0
 
 
 def test_files_that_other_programs_wrote(shared):

@@ -29,6 +29,7 @@ HYPOTHESES = {
     "spreadsheet": '"b/01.wav";""\n"a/01.wav";"one too"\n"allá 9.wav";"four"\n;\n',
     "headed": "Path,Text\nc/b/01.wav,\nc/a/01.wav,one too\nc/b/allá 9.wav,four\n",
     "repeats": "c/a/01.wav\tone too\nc/b/01.wav\t\nc/a/01.wav\tone too\nc/b/allá 9.wav\tfour\n",
+    "odd blanks": "b/01.wav\n\f\f\na/01.wav one too\n\xa0\nallá 9.wav four\n",
     "ids": "b/01\t\na/01\tone too\nb/allá 9\tfour\n",
     "trn": ";; a comment\n(b/01)\n<s> one(2) too </s> (a/01 -4312)\nfour (b/allá%209)\n",
     "ctm": "a/01 1 0.5 0.1 too\na/01 A 0.1 0.1 one 0.9\nb/allá%209 1 0.0 1.0 four\n",
@@ -53,6 +54,8 @@ def test_every_form_gives_the_same_score(form):
     ("text", "message"),
     [
         ("01.wav\tone\n", "01.wav could be a/01 or b/01"),
+        ("a/01.wav\tone\tann\n", "heard:1: expected a path, a tab and the words"),
+        ("one\ta/01.wav\n\tb/01.wav\n", "heard:2: expected a path"),
         ("x.wav\tone\n", "no hypothesis matches"),
         ("a/01.wav\tone\na/01.wav\ttwo\n", "two different hypotheses"),
         ("one (a/01)\ntwo (b/01)\nthree\n", r"heard:3: no \(id\)"),

@@ -85,6 +85,7 @@ def test_results_and_mappings():
     assert counts(score(["b", "a"], results)) == (2, 0, 1, 0)
     assert counts(score({"1": "a", "2": "b"}, results)) == (2, 0, 1, 0)
     assert counts(score({"1.wav": "a", "2.wav": "b"}, iter(results))) == (2, 0, 1, 0)
+    assert score({"1": "a", "2": "b"}, [*results, Result(error="a bad row")]).errors == 1
     with pytest.raises(PhonotrellisError, match="1 references but 2 hypotheses"):
         score(["a"], results)
     with pytest.raises(PhonotrellisError, match="put them in lists"):
