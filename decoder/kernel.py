@@ -22,3 +22,9 @@ def bare_kernel(function: Callable[_Arguments, _Return]) -> Callable[_Arguments,
     """
     compiled = njit(function, cache=True, nogil=True, error_model="numpy", _nrt=False)
     return cast(Callable[_Arguments, _Return], compiled)
+
+
+def inlined_kernel(function: Callable[_Arguments, _Return]) -> Callable[_Arguments, _Return]:
+    """Compile a small bare kernel into each of its callers, to save passing its arrays."""
+    compiled = njit(function, error_model="numpy", _nrt=False, forceinline=True)
+    return cast(Callable[_Arguments, _Return], compiled)

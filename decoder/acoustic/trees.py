@@ -1,0 +1,176 @@
+"""Growing the decision trees that tie states, with questions learnt from the data."""
+
+import heapq
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phonotrellis.decoder.acoustic.statistics import Moments
+from phonotrellis.decoder.acoustic.tying import CONTEXTS, SILENCE, STEPS, Tying
+from phonotrellis.decoder.acoustic.updates import fit_singles
+
+_PLACES = 4
+_PLACE_QUESTIONS = [0b0001, 0b0010, 0b0100, 0b1000, 0b1010, 0b1100]
+_SMOOTHING = 10.0  # Frames of the parent's variance, so that a thin child gains nothing by luck.
+
+
+@dataclass(frozen=True)
+class ContextMoments:
+    """The moments of each (family, left phone, right phone, place) that was seen, by sorted key."""
+
+    keys: NDArray[np.int64]
+    moments: Moments
+
+    def __add__(self, other: "ContextMoments") -> "ContextMoments":
+        keys = np.union1d(self.keys, other.keys)
+        total = Moments.zeros(len(keys), self.moments.sums.shape[1])
+        for part in self, other:
+            rows = np.searchsorted(keys, part.keys)
+            for out, values in zip(total, part.moments, strict=True):
+                out[rows] += values
+        return ContextMoments(keys, total)
+
+
+def context_keys(facts: NDArray[np.integer], phones: int) -> NDArray[np.int64]:
+    """One number for each row of (family, left phone, right phone, place)."""
+    return np.ravel_multi_index(tuple(facts.T), (phones * STEPS, phones, phones, _PLACES))
+
+
+def tie(tying: Tying, keys: NDArray[np.int64]) -> NDArray[np.int32]:
+    """The tied state of each context key."""
+    return tying.states(*_facts(keys, tying.context))
+
+
+def grow_trees(seen: ContextMoments, phones: int, leaves: int, least_frames: float) -> Tying:
+    """Make the split that gains most likelihood, again and again, until there are `leaves`."""
+    families = np.arange(phones * STEPS, dtype=np.int32)
+    alone = seen.moments.pooled(seen.keys // (phones * phones * _PLACES), len(families))
+    singles = fit_singles(alone, families, _SMOOTHING)
+    sounds = (singles.means / np.sqrt(singles.variances.mean(axis=0))).reshape(phones, STEPS, -1)
+    context = _contexts(sounds)
+    questions = [_questions(sounds, context, step) for step in (STEPS - 1, 0)]
+    questions.append(np.array(_PLACE_QUESTIONS, np.int64))
+    splitter = _Splitter(seen, context, questions, least_frames)
+
+    # Every question and leaf fills one slot: a root, or a question's yes or no.
+    slots = [0] * len(families)
+    asked: list[tuple[int, int]] = []
+    open_: dict[int, int] = {}  # From the slot of each leaf to its family.
+    queue: list[tuple[float, int, int, int, NDArray[np.intp]]] = []
+
+    def add_leaf(slot: int, family: int, rows: NDArray[np.intp]) -> None:
+        open_[slot] = family
+        if family // STEPS != SILENCE and (best := splitter.best(rows)):
+            heapq.heappush(queue, (-best[0], slot, best[1], best[2], rows))
+
+    bounds = np.searchsorted(splitter.family, np.arange(len(families) + 1))
+    for family, (low, high) in enumerate(itertools.pairwise(bounds)):
+        add_leaf(family, family, np.arange(low, high))
+    while queue and len(open_) < leaves:
+        _, slot, about, members, rows = heapq.heappop(queue)
+        slots[slot], family = len(asked), open_.pop(slot)
+        asked.append((about, members))
+        answers = members >> splitter.facts[rows, about] & 1
+        for answer in 1, 0:
+            slots.append(0)
+            add_leaf(len(slots) - 1, family, rows[answers == answer])
+    ordered = sorted(open_, key=open_.__getitem__)
+    filled = np.array(slots, np.int32)
+    filled[ordered] = ~np.arange(len(ordered))
+    table = np.array(asked, np.int64).reshape(-1, 2)
+    return Tying(
+        context=context,
+        root=filled[: len(families)],
+        about=table[:, 0].astype(np.int32),
+        members=table[:, 1].copy(),
+        yes=filled[len(families) :: 2].copy(),
+        no=filled[len(families) + 1 :: 2].copy(),
+        family=np.array([open_[slot] for slot in ordered], np.int32),
+    )
+
+
+class _Splitter:
+    """Finds the best question for some rows of the statistics."""
+
+    def __init__(
+        self,
+        seen: ContextMoments,
+        context: NDArray[np.int32],
+        questions: list[NDArray[np.int64]],
+        least_frames: float,
+    ) -> None:
+        self.family, self.facts = _facts(seen.keys, context)
+        counts, sums, squares = seen.moments
+        self._rows = np.column_stack([counts, sums, squares])
+        self._least_frames = least_frames
+        self._about = np.repeat(np.arange(len(questions)), [len(q) for q in questions])
+        self._members = np.concatenate(questions)
+        self._answers = [(q[:, None] >> np.arange(CONTEXTS) & 1).astype(float) for q in questions]
+
+    def best(self, rows: NDArray[np.intp]) -> tuple[float, int, int] | None:
+        """(gain, about, members), if any question leaves enough frames on both sides."""
+        data = self._rows[rows]
+        total = data.sum(axis=0)
+        if total[0] < 2 * self._least_frames or len(rows) < 2:
+            return None
+        parts = []
+        for about, answers in enumerate(self._answers):
+            values, position = np.unique(self.facts[rows, about], return_inverse=True)
+            parts.append(
+                answers[:, values] @ ((position == np.arange(len(values))[:, None]) @ data)
+            )
+        yes = np.concatenate(parts)
+        fair = np.flatnonzero(np.minimum(yes[:, 0], total[0] - yes[:, 0]) >= self._least_frames)
+        if not len(fair):
+            return None
+        prior = _SMOOTHING * (_scatter(total[None]) / total[0] + 1e-6)
+        gains = _fit(yes[fair], prior) + _fit(total - yes[fair], prior) - _fit(total[None], prior)
+        best = fair[gains.argmax()]
+        return float(gains.max()), int(self._about[best]), int(self._members[best])
+
+
+def _scatter(rows: NDArray[np.float64]) -> NDArray[np.float64]:
+    middle = (rows.shape[1] + 1) // 2
+    return np.maximum(rows[:, middle:] - rows[:, 1:middle] ** 2 / rows[:, :1], 0)
+
+
+def _fit(rows: NDArray[np.float64], prior: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The log-likelihood of each row's frames under their own Gaussian, less a constant."""
+    variances = (_scatter(rows) + prior) / (rows[:, :1] + _SMOOTHING)
+    return np.asarray(-0.5 * rows[:, 0] * np.log(variances).sum(axis=1))
+
+
+def _facts(
+    keys: NDArray[np.int64], context: NDArray[np.int32]
+) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    phones = len(context)
+    family, left, right, place = np.unravel_index(keys, (phones * STEPS, phones, phones, _PLACES))
+    return family, np.column_stack([context[left], context[right], place])
+
+
+def _contexts(sounds: NDArray[np.floating]) -> NDArray[np.int32]:
+    """Each phone is its own context if there is room; otherwise the most alike share one."""
+    if len(sounds) <= CONTEXTS:
+        return np.arange(len(sounds), dtype=np.int32)
+    from scipy.cluster.hierarchy import fcluster, ward
+
+    speech = sounds[1:].reshape(len(sounds) - 1, -1)
+    return np.append(SILENCE, fcluster(ward(speech), CONTEXTS - 1, "maxclust")).astype(np.int32)
+
+
+def _questions(
+    sounds: NDArray[np.floating], context: NDArray[np.int32], near: int
+) -> NDArray[np.int64]:
+    """The sets of contexts that sound alike: as wholes, in the middle, or in the step `near` us."""
+    from scipy.cluster.hierarchy import ward
+
+    _, example = np.unique(context, return_index=True)
+    found = set()
+    for view in sounds.reshape(len(sounds), -1), sounds[:, STEPS // 2], sounds[:, near]:
+        sets = [1 << int(c) for c in context[example]]
+        for a, b, *_ in ward(view[example]).astype(int).tolist():
+            sets.append(sets[a] | sets[b])
+        found.update(sets[:-1])
+    return np.array(sorted(found), np.int64)

@@ -1,0 +1,305 @@
+"""Viterbi beam search over a network that is composed as the search reaches it."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phonotrellis.decoder.acoustic.mixtures import Mixtures
+from phonotrellis.decoder.acoustic.scores import Scorer, begin_block, make_scorer, score
+from phonotrellis.decoder.kernel import bare_kernel, inlined_kernel
+from phonotrellis.decoder.lanes import WIDTH
+from phonotrellis.decoder.search.composition import (
+    CLOSES,
+    NODES,
+    UNEXPLORED,
+    Network,
+    carried_over,
+    explore,
+    make_network,
+    start_node,
+)
+from phonotrellis.decoder.search.lattice import JOIN, LINK, Lattice, collect
+from phonotrellis.decoder.search.vocabulary import Vocabulary
+
+# `words` is a hash of the words so far, which tells a true rival from a change of timing.
+TOKEN = np.dtype(
+    [("node", "i4"), ("state", "i4"), ("score", "f4"), ("link", "i4"), ("words", "i4")], align=True
+)
+_PROGRESS = np.dtype(
+    [("frame", "i8"), ("tokens", "i8"), ("links", "i8"), ("needed", "i8"), ("offset", "f8")],
+    align=True,
+)
+_MOST_NODES = 1 << 20  # A fuller network is forgotten, and explored again where it is needed.
+_BINS = 64
+
+
+class Pruning(NamedTuple):
+    """Keep paths within `beam` nats of the best, about `most` of them, and rivals within `margin`."""
+
+    beam: float = np.inf
+    most: int = 1 << 30
+    margin: float = 0.0
+
+
+class Search:
+    """Start, advance by any number of frames, and read the lattice. It belongs to one thread."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self._vocabulary = vocabulary
+        self._network = make_network()
+        self._tokens = np.zeros((2, 1 << 10), TOKEN)
+        self._links = np.zeros(1 << 14, LINK)
+        self._progress = np.zeros(1, _PROGRESS)
+        self._bins = np.zeros(_BINS, np.int32)
+        self._scorers: dict[int, tuple[Mixtures, Scorer, NDArray[np.float32]]] = {}
+
+    def start(self, history: int, mixtures: Mixtures, pruning: Pruning) -> None:
+        """Begin a new utterance, in a state of the word graph."""
+        if id(mixtures) not in self._scorers:
+            moves = np.log(np.stack([mixtures.stay, 1 - mixtures.stay], axis=1))
+            self._scorers[id(mixtures)] = mixtures, make_scorer(mixtures), moves
+        _, self.scorer, self._moves = self._scorers[id(mixtures)]
+        self._pruning = Pruning(float(pruning.beam), int(pruning.most), float(pruning.margin))
+        self._progress[0] = 0
+        if start_node(self._network, history) < 0:
+            self._renew_network()
+        self._tokens[0, 0] = start_node(self._network, history), -1, 0.0, -1, 0
+        self._progress["tokens"] = 1
+
+    @property
+    def active(self) -> NDArray[Any]:
+        """The tokens at the latest frame, with scores relative to the best."""
+        progress = self._progress[0]
+        return self._tokens[progress["frame"] % 2, : progress["tokens"]]
+
+    def advance(self, frames: NDArray[np.float32]) -> None:
+        """Extend every path by `frames`."""
+        progress = self._progress[0]
+        base = progress["frame"]
+        while (done := progress["frame"] - base) < len(frames):
+            memory = self._network, self._tokens, self._links, self._progress, self._bins
+            model = self._vocabulary, self.scorer, self._moves
+            if not _advance(*model, *memory, self._pruning, frames[done:]):
+                self._make_room()
+
+    def lattice(self, *, finished: bool = True) -> Lattice:
+        """The paths so far: those that end a sentence, or all of them if not `finished`."""
+        progress = self._progress[0]
+        while True:
+            memory = self._network, self.active, self._links, self._progress
+            best = _close(self._vocabulary, self._moves, *memory, self._pruning.margin, finished)
+            if not np.isnan(best):
+                break
+            self._make_room()
+        links = self._links[: progress["needed"]].copy() if best > -np.inf else self._links[:0]
+        return Lattice(links, float(best + progress["offset"]))
+
+    def _make_room(self) -> None:
+        progress = self._progress[0]
+        needed = progress["needed"]
+        if needed < 0:
+            self._renew_network()
+            return
+        if needed > self._tokens.shape[1]:
+            self._tokens = np.concatenate([self._tokens, np.zeros((2, needed), TOKEN)], axis=1)
+        roots = self.active["link"].copy()
+        progress["links"] = collect(self._links[: progress["links"]], roots)
+        self.active["link"] = roots
+        if (wanted := 4 * progress["links"] + 16 * needed) > len(self._links):
+            self._links = np.concatenate([self._links, np.zeros(wanted, LINK)])
+
+    def _renew_network(self) -> None:
+        capacity, active = len(self._network.nodes), self.active
+        crowded = self._network.counts[NODES] < 8 * len(active) + (1 << 10)
+        if capacity < _MOST_NODES or crowded:
+            capacity *= 4
+        self._network = carried_over(self._network, active["node"], capacity)
+        active["node"] = np.arange(len(active))
+
+
+@bare_kernel
+def _advance(
+    vocabulary: Vocabulary,
+    scorer: Scorer,
+    moves: NDArray[np.float32],
+    network: Network,
+    tokens: NDArray[Any],
+    links: NDArray[Any],
+    counters: NDArray[Any],
+    bins: NDArray[np.int32],
+    pruning: Pruning,
+    frames: NDArray[np.float32],
+) -> bool:
+    """False if out of room: for `needed` tokens and their links or, if that is -1, for nodes."""
+    progress, nodes, arcs = counters[0], network.nodes, network.arcs
+    beam, margin = np.float32(pruning.beam), np.float32(pruning.margin)
+    for t in range(len(frames)):
+        lane = t % WIDTH
+        if lane == 0:
+            begin_block(scorer, frames, t, len(frames))
+        frame, count = progress["frame"], progress["tokens"]
+        old, new = tokens[frame % 2], tokens[1 - frame % 2]
+        needed = count
+        cutoff, leader = np.float32(0), 0
+        for i in range(count):
+            node = nodes[np.uint32(old[i]["node"])]
+            if node["first"] == UNEXPLORED and not explore(vocabulary, network, old[i]["node"]):
+                progress["needed"] = -1
+                return False
+            needed += node["end"] - node["first"]
+            cutoff = min(cutoff, old[i]["score"])
+            if old[i]["score"] == 0:
+                leader = i
+        if needed > len(new) or progress["links"] + 2 * needed > len(links):
+            progress["needed"] = needed
+            return False
+
+        # The leader's own score on this frame lets most hopeless moves be dropped unmade.
+        width = -cutoff if count > 0.8 * pruning.most else beam
+        reach = min(beam, width + np.float32(0.05) * beam)
+        best = np.float32(-np.inf)
+        if frame and count:
+            state = old[leader]["state"]
+            best = moves[state, 0] + score(scorer, state, lane)
+        made, linked = 0, progress["links"]
+        for i in range(count):
+            token = old[i]
+            node, state, leaving = nodes[np.uint32(token["node"])], token["state"], token["score"]
+            if frame:
+                value = leaving + moves[np.uint32(state), 0] + score(scorer, state, lane)
+                leaving += moves[np.uint32(state), 1]
+                if value >= best - reach:
+                    best = max(best, value)
+                    arrival = token["node"], state, value, token["link"], token["words"]
+                    made, linked = _arrive(nodes, new, made, links, linked, margin, arrival)
+            link, words = np.int32(-1), token["words"]
+            for a in range(np.uint32(node["first"]), np.uint32(node["end"])):
+                arc = arcs[a]
+                value = leaving + arc["weight"]
+                if value < -reach and frame:
+                    continue
+                value += score(scorer, arc["state"], lane)
+                if value >= best - reach:
+                    best = max(best, value)
+                    if link < 0 and frame:
+                        link, linked = np.int32(linked), linked + 1
+                        words = _leave(vocabulary.word, node, token, frame, links[link])
+                    arrival = arc["target"], arc["state"], value, link, words
+                    made, linked = _arrive(nodes, new, made, links, linked, margin, arrival)
+        progress["tokens"] = _prune(new, made, best, reach, pruning.most, bins)
+        progress["frame"], progress["links"] = frame + 1, linked
+        progress["offset"] += best
+    return True
+
+
+@inlined_kernel
+def _leave(word_of: NDArray[np.int32], node: Any, token: Any, frame: int, link: Any) -> np.int32:
+    """Record in `link` that a token leaves its node. Returns the new hash of its words."""
+    word = word_of[node["entry"]] if node["entry"] >= 0 else -1
+    link["previous"], link["state"], link["end"] = token["link"], token["state"], frame
+    link["word"], link["flags"] = word, node["flags"]
+    if node["flags"] & CLOSES and word >= 0:
+        return np.int32(token["words"] * 1000003 + word + 1)
+    return np.int32(token["words"])
+
+
+@inlined_kernel
+def _arrive(
+    nodes: NDArray[Any],
+    tokens: NDArray[Any],
+    count: int,
+    links: NDArray[Any],
+    linked: int,
+    margin: np.float32,
+    arrival: tuple[int, int, Any, Any, Any],
+) -> tuple[int, int]:
+    """Let a path into a node, where the better survives. Returns the counts of tokens and links."""
+    number, state, value, link, words = arrival
+    node = nodes[np.uint32(number)]
+    token = tokens[np.uint32(node["slot"] if node["slot"] < count else count)]
+    if node["slot"] >= count or token["node"] != number:
+        token, node["slot"] = tokens[np.uint32(count)], count
+        token["node"], token["state"] = number, state
+        token["score"], token["link"], token["words"] = value, link, words
+        return count + 1, linked
+    lead, rival = token["score"] - value, token["words"] != words
+    if lead < 0:
+        token["score"], token["words"] = value, words
+        token["link"], link = link, token["link"]
+    if rival and abs(lead) < margin:
+        _join(links[linked], token["link"], link, abs(lead))
+        token["link"] = linked
+        return count, linked + 1
+    return count, linked
+
+
+@inlined_kernel
+def _join(link: Any, winner: int, loser: int, lead: float) -> None:
+    link["previous"], link["state"], link["word"], link["lead"] = winner, JOIN, loser, lead
+    link["flags"] = 0
+
+
+@inlined_kernel
+def _prune(
+    tokens: NDArray[Any],
+    count: int,
+    best: np.float32,
+    beam: np.float32,
+    most: int,
+    bins: NDArray[np.int32],
+) -> int:
+    """Keep the tokens in the beam, narrowed until about `most` remain, and make the best zero."""
+    if count > most and beam < np.inf:
+        for b in range(_BINS):
+            bins[b] = 0
+        per_nat = np.float32(_BINS) / beam
+        for i in range(count):
+            bins[np.uint32(min((best - tokens[i]["score"]) * per_nat, _BINS - 1))] += 1
+        total, b = 0, 0
+        while b < _BINS and total < most:
+            total, b = total + bins[b], b + 1
+        beam = np.float32(b) / per_nat
+    kept = 0
+    for i in range(count):
+        tokens[i]["score"] -= best
+        tokens[np.uint64(kept)] = tokens[i]
+        kept += tokens[i]["score"] >= -beam
+    return kept
+
+
+@bare_kernel
+def _close(
+    vocabulary: Vocabulary,
+    moves: NDArray[np.float32],
+    network: Network,
+    tokens: NDArray[Any],
+    links: NDArray[Any],
+    counters: NDArray[Any],
+    margin: float,
+    finished: bool,
+) -> float:
+    """Join the tokens' paths in the last of `needed` links. The best score; NaN if out of room."""
+    progress = counters[0]
+    linked, frame = progress["links"], progress["frame"]
+    if linked + 2 * len(tokens) >= len(links):
+        progress["needed"] = len(tokens) + 1
+        return np.nan
+    best, top = -np.inf, -1
+    for i in range(len(tokens) if frame else 0):
+        token = tokens[i]
+        node, value = network.nodes[token["node"]], np.float64(token["score"])
+        if finished:
+            if node["first"] == UNEXPLORED and not explore(vocabulary, network, token["node"]):
+                progress["needed"] = -1
+                return np.nan
+            value += moves[token["state"], 1] + node["final"]
+        if value > best - margin:
+            _leave(vocabulary.word, node, token, frame, links[linked])
+            if top >= 0:
+                winner, loser = (linked, top) if value > best else (top, linked)
+                linked += 1
+                _join(links[linked], winner, loser, abs(value - best))
+            best, top, linked = max(best, value), linked, linked + 1
+    progress["needed"] = linked
+    return best

@@ -1,0 +1,352 @@
+"""The one large HMM, composed from phones, pronunciations and a word graph as it is explored.
+
+A node is an emitting state. It stands for a history of the word graph, a branch of the prefix tree,
+a tied state, and the set of next phones that are still open. Three things keep the nodes few:
+
+- The set of next phones splits only where a decision tree tells its members apart.
+- A history backs off as soon as none of its own arcs lies below the branch, which is exact.
+- A word is settled, and the history moves on, as soon as only one entry is left.
+
+Arc weights include a look-ahead to the best word still open, and take it back later, so that every
+whole path has exactly the word graph's score.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phonotrellis.decoder.acoustic.tying import BEGINS, CONTEXTS, ENDS, LEFT, RIGHT, SILENCE, STEPS
+from phonotrellis.decoder.kernel import bare_kernel, inlined_kernel
+from phonotrellis.decoder.search.vocabulary import PAUSE, ROOT, Vocabulary
+
+EVERY_CONTEXT = (1 << CONTEXTS) - 1
+UNEXPLORED = -1
+CLOSES = 4  # A flag beside the place in the word: the last state of a word, or of silence.
+NODES, ARCS, FULL = range(3)  # The counters.
+_NEVER = np.float32(-np.inf)
+
+# What inference reads. `entry` is -1 until the word is settled, and `slot` is the search's own.
+NODE = np.dtype(
+    [
+        *((name, "i4") for name in ("state", "first", "end", "slot", "entry", "flags")),
+        ("final", "f4"),
+        ("ahead", "f4"),
+    ],
+    align=True,
+)
+ARC = np.dtype([("target", "i4"), ("state", "i4"), ("weight", "f4")], align=True)
+# What only composition reads.
+KEY = np.dtype(
+    [("open", "i8"), ("history", "i4"), ("branch", "i4"), ("left", "i4"), ("step", "i4")],
+    align=True,
+)
+MEMO = np.dtype([("key", "i8"), ("best", "f4")], align=True)
+
+
+class Network(NamedTuple):
+    """The part of the HMM explored so far. It belongs to one thread."""
+
+    nodes: NDArray[Any]
+    arcs: NDArray[Any]
+    keys: NDArray[Any]
+    index: NDArray[np.int32]  # A hash table of node + 1.
+    counts: NDArray[np.int64]
+    memo: NDArray[Any]
+    ahead: NDArray[np.float32]
+    pending: NDArray[np.int64]
+
+
+def make_network(capacity: int = 1 << 12) -> Network:
+    """An unexplored network with room for `capacity` nodes, a power of two."""
+    return Network(
+        nodes=np.zeros(capacity, NODE),
+        arcs=np.zeros(3 * capacity, ARC),
+        keys=np.zeros(capacity, KEY),
+        index=np.zeros(2 * capacity, np.int32),
+        counts=np.zeros(3, np.int64),
+        memo=np.zeros(min(capacity, 1 << 16), MEMO),
+        ahead=np.zeros(CONTEXTS, np.float32),
+        pending=np.zeros((CONTEXTS + 1, 2), np.int64),
+    )
+
+
+def carried_over(old: Network, kept: NDArray[np.int32], capacity: int) -> Network:
+    """A network that knows only the `kept` nodes, which must differ, numbered in that order."""
+    new = make_network(capacity)
+    new.nodes[: len(kept)], new.keys[: len(kept)] = old.nodes[kept], old.keys[kept]
+    new.nodes["first"][: len(kept)] = UNEXPLORED
+    _reindex(new, len(kept))
+    return new
+
+
+def explore_all(vocabulary: Vocabulary, starts: NDArray[np.int32]) -> Network:
+    """Everything that can be reached from some distinct histories, whose nodes come first."""
+    capacity = 1 << max(10, (32 * min(len(vocabulary.arc_entry), 1 << 13)).bit_length())
+    while True:
+        network = make_network(capacity)
+        for history in starts:
+            start_node(network, history)
+        if _explore_all(vocabulary, network):
+            nodes, arcs, _ = network.counts
+            return network._replace(nodes=network.nodes[:nodes], arcs=network.arcs[:arcs])
+        capacity *= 4
+
+
+def start_node(network: Network, history: int) -> int:
+    """The node, emitting nothing, from which sentences start in `history`; -1 if out of room."""
+    return _intern(network, int(history), PAUSE, 0, SILENCE, STEPS - 1, EVERY_CONTEXT, -1, 0, 0.0)
+
+
+@bare_kernel
+def _reindex(network: Network, count: int) -> None:
+    for number in range(count):
+        key, node = network.keys[number], network.nodes[number]
+        at = _hash(key["history"], key["branch"], key["left"], key["open"], node["state"])
+        while network.index[at & len(network.index) - 1]:
+            at += 1
+        network.index[at & len(network.index) - 1] = number + 1
+    network.counts[NODES] = count
+
+
+@bare_kernel
+def _explore_all(vocabulary: Vocabulary, network: Network) -> bool:
+    number = 0
+    while number < network.counts[NODES]:
+        if not explore(vocabulary, network, np.int32(number)):
+            return False
+        number += 1
+    return True
+
+
+@bare_kernel
+def explore(vocabulary: Vocabulary, network: Network, number: int) -> bool:
+    """Give a node its arcs. False if the network ran out of room, and must be replaced."""
+    branches, node, key = vocabulary.branches, network.nodes[number], network.keys[number]
+    first = network.counts[ARCS]
+    history, branch, entry = np.int64(key["history"]), np.int64(key["branch"]), node["entry"]
+    base = -np.float64(node["ahead"])
+    if key["step"] < STEPS - 1:
+        left, step = np.int64(key["left"]), key["step"] + 1
+        _emit(vocabulary, network, history, branch, np.int64(entry), left, step, key["open"], base)
+    else:
+        left, parent, settled = np.int64(branches[branch]["context"]), branch, np.int64(entry)
+        if 0 <= entry < branches[branch]["own"]:
+            parent, settled = ROOT, -1
+            if key["open"] >> SILENCE & 1:
+                node["final"] = base + vocabulary.histories[history]["final"]
+        child = parent + 1
+        while child < branches[parent]["after"]:
+            if key["open"] >> branches[child]["context"] & 1:
+                _enter(vocabulary, network, history, child, settled, left, base)
+            child = np.int64(branches[child]["after"])
+    if network.counts[FULL]:
+        return False
+    node["first"], node["end"] = first, network.counts[ARCS]
+    return True
+
+
+@inlined_kernel
+def _enter(
+    vocabulary: Vocabulary,
+    network: Network,
+    history: int,
+    branch: int,
+    entry: int,
+    left: int,
+    base: float,
+) -> None:
+    """Add the arcs into the first state of a branch's phone."""
+    here, histories = vocabulary.branches[branch], vocabulary.histories
+    step, anything = np.int64(0), np.int64(EVERY_CONTEXT)
+    settled_end = here["first"]
+    if branch == PAUSE:
+        entry, base = 0, base + vocabulary.pause
+    elif entry < 0:
+        while _best_own(vocabulary, network.memo, history, branch) == _NEVER:
+            base += histories[history]["backoff"]
+            history = np.int64(histories[history]["shorter"])
+            if history < 0:
+                return
+        settled_end = here["end"] if here["end"] - here["first"] == 1 else here["own"]
+    for settled in range(here["first"], settled_end):
+        at, paid, found = history, base, False
+        while at >= 0 and not found:
+            arc = _first_arc(vocabulary, at, settled)
+            while arc < histories[at]["end"] and vocabulary.arc_entry[arc] == settled:
+                target, weight = np.int64(vocabulary.arc_target[arc]), vocabulary.arc_weight[arc]
+                _emit(
+                    vocabulary,
+                    network,
+                    target,
+                    branch,
+                    settled,
+                    left,
+                    step,
+                    anything,
+                    paid + weight,
+                )
+                arc, found = arc + 1, True
+            at, paid = np.int64(histories[at]["shorter"]), paid + histories[at]["backoff"]
+    if settled_end < here["end"]:
+        _emit(vocabulary, network, history, branch, entry, left, step, anything, base)
+
+
+@bare_kernel
+def _emit(
+    vocabulary: Vocabulary,
+    network: Network,
+    history: int,
+    branch: int,
+    entry: int,
+    left: int,
+    step: int,
+    allowed: int,
+    base: float,
+) -> None:
+    """Add an arc to each tied state that one step of a phone has for the `allowed` next phones."""
+    branches, ahead, pending = vocabulary.branches, network.ahead, network.pending
+    here = branches[branch]
+    ends = 0 <= entry < here["own"]
+    parent = ROOT if ends else branch
+    possible = 0
+    child = parent + 1
+    while child < branches[parent]["after"]:
+        context = branches[child]["context"]
+        if allowed >> context & 1:
+            best = np.float32(0)
+            if child == PAUSE:  # It leads to any word, or to the end.
+                best = _best(vocabulary, network.memo, history, np.int64(ROOT))
+                best = max(best, vocabulary.histories[history]["final"])
+            elif ends or entry < 0:
+                best = _best(vocabulary, network.memo, history, child)
+            if best > _NEVER:
+                ahead[context] = max(ahead[context], best) if possible >> context & 1 else best
+                possible |= 1 << context
+        child = np.int64(branches[child]["after"])
+
+    family = here["phone"] * STEPS + step
+    place = BEGINS * (here["depth"] == 1) + ENDS * ends
+    flags = place + CLOSES * (ends and step == STEPS - 1)
+    later_left = np.int64(vocabulary.alike_left[family + 1, left] if step < STEPS - 1 else 0)
+    pending[0, 0], pending[0, 1] = vocabulary.root[family], possible
+    waiting = 1 if possible else 0
+    while waiting:
+        waiting -= 1
+        at, part = pending[waiting, 0], pending[waiting, 1]
+        while at >= 0:
+            question = vocabulary.questions[at]
+            if question["about"] == RIGHT:
+                yes = part & question["members"]
+                if yes and yes != part:
+                    pending[waiting, 0], pending[waiting, 1] = question["no"], part ^ yes
+                    waiting, part = waiting + 1, yes
+            else:
+                yes = question["members"] >> (left if question["about"] == LEFT else place) & 1
+            at = question["yes"] if yes else question["no"]
+        best, context, rest = _NEVER, 0, part
+        while rest:
+            if rest & 1:
+                best = max(best, ahead[context])
+            context, rest = context + 1, rest >> 1
+        look = np.float64(best)
+        target = _intern(network, history, branch, entry, later_left, step, part, ~at, flags, look)
+        if target < 0 or network.counts[ARCS] == len(network.arcs):
+            network.counts[FULL] = 1
+            return
+        arc = network.arcs[network.counts[ARCS]]
+        arc["target"], arc["state"], arc["weight"] = target, ~at, base + look
+        network.counts[ARCS] += 1
+
+
+@inlined_kernel
+def _best(vocabulary: Vocabulary, memo: NDArray[Any], history: int, branch: int) -> np.float32:
+    """A bound on the weight of the best entry below a branch."""
+    best, paid = _NEVER, np.float32(0)
+    while history >= 0:
+        best = max(best, paid + _best_own(vocabulary, memo, history, branch))
+        paid += vocabulary.histories[history]["backoff"]
+        history = np.int64(vocabulary.histories[history]["shorter"])
+    return best
+
+
+@inlined_kernel
+def _best_own(vocabulary: Vocabulary, memo: NDArray[Any], history: int, branch: int) -> np.float32:
+    """The best weight among a history's own arcs below a branch."""
+    record, here = vocabulary.histories[history], vocabulary.branches[branch]
+    key = (history + 1 << 32) + branch
+    note = memo[(history * 40503 + branch) & len(memo) - 1]
+    many = record["end"] - record["first"] > 16
+    best: np.float32 = _NEVER
+    if many and note["key"] == key:
+        best = note["best"]
+        return best
+    arc = _first_arc(vocabulary, history, np.int64(here["first"]))
+    while arc < record["end"] and vocabulary.arc_entry[arc] < here["end"]:
+        best = max(best, vocabulary.arc_weight[arc])
+        arc += 1
+    if many:
+        note["key"], note["best"] = key, best
+    return best
+
+
+@inlined_kernel
+def _first_arc(vocabulary: Vocabulary, history: int, entry: int) -> int:
+    """The history's first arc whose entry is not below `entry`."""
+    low = int(vocabulary.histories[history]["first"])
+    high = int(vocabulary.histories[history]["end"])
+    while low < high:
+        middle = (low + high) >> 1
+        if vocabulary.arc_entry[middle] < entry:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@inlined_kernel
+def _hash(history: int, branch: int, left: int, open_: int, state: int) -> int:
+    mixed = ((history * 1000003 + branch) * 1000003 + state) * 67 + left
+    return ((mixed ^ open_ ^ open_ >> 29) * 0x2545F4914F6CDD1D) >> 32
+
+
+@bare_kernel
+def _intern(
+    network: Network,
+    history: int,
+    branch: int,
+    entry: int,
+    left: int,
+    step: int,
+    open_: int,
+    state: int,
+    flags: int,
+    ahead: float,
+) -> int:
+    """The number of a node, made if it is new; -1 if out of room."""
+    last = len(network.index) - 1
+    at = _hash(history, branch, left, open_, state) & last
+    while network.index[at]:
+        number = int(network.index[at] - 1)
+        key, node = network.keys[number], network.nodes[number]
+        if (
+            key["history"] == history
+            and key["branch"] == branch
+            and key["open"] == open_
+            and key["left"] == left
+            and node["state"] == state
+            and node["entry"] == entry
+        ):
+            return number
+        at = at + 1 & last
+    number = network.counts[NODES]
+    if number == len(network.nodes):
+        return -1
+    network.counts[NODES] += 1
+    network.index[at] = number + 1
+    key, node = network.keys[number], network.nodes[number]
+    key["history"], key["branch"], key["open"] = history, branch, open_
+    key["left"], key["step"] = left, step
+    node["state"], node["entry"], node["flags"], node["ahead"] = state, entry, flags, ahead
+    node["first"], node["final"] = UNEXPLORED, _NEVER
+    return number

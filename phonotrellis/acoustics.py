@@ -1,0 +1,67 @@
+"""The half of a model that knows sound: from cepstra to the features that its states score."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phonotrellis.audio.features import FrontEnd
+from phonotrellis.audio.normalisation import Cepstra, channel_mean, splice
+from phonotrellis.decoder.acoustic.mixtures import Mixtures
+from phonotrellis.decoder.acoustic.speakers import SpeakerSpace, apply
+from phonotrellis.decoder.acoustic.tying import STEPS, Tying
+
+Frames = NDArray[np.float32]
+SILENCE_NAME = "<sil>"
+
+
+@dataclass(frozen=True)
+class Projection:
+    """Cepstra, less their channel's mean, are spliced and multiplied by `matrix`."""
+
+    prior_mean: NDArray[np.float32]
+    matrix: NDArray[np.float32]
+
+    def spliced(self, recording: Cepstra) -> Frames:
+        """What the matrix multiplies, for a recording on its own."""
+        return splice(recording.frames - channel_mean([recording], self.prior_mean))
+
+    def features(self, pool: Sequence[Cepstra]) -> list[Frames]:
+        """The features of recordings that share a channel."""
+        mean = channel_mean(pool, self.prior_mean)
+        return [splice(recording.frames - mean) @ self.matrix for recording in pool]
+
+
+@dataclass(frozen=True)
+class Acoustics:
+    """`mixtures` score features as they come; `adapted` score them once mapped by `speakers`.
+
+    Phone 0 is silence. `lowest_rate` is the lowest sample rate that the model has learnt to hear.
+    """
+
+    front_end: FrontEnd
+    lowest_rate: int
+    phones: tuple[str, ...]
+    projection: Projection
+    tying: Tying
+    mixtures: Mixtures
+    speakers: SpeakerSpace | None = None
+    adapted: Mixtures | None = None
+
+
+def speaker_change(
+    speakers: SpeakerSpace, features: Sequence[Frames], states: Sequence[NDArray[np.int32]]
+) -> Frames:
+    """The change that suits one speaker's recordings, given each frame's state or -1."""
+    path = np.concatenate(states)
+    speech = np.flatnonzero(path >= STEPS)  # Silence says nothing about the speaker.
+    return speakers.estimate(np.concatenate(features)[speech], path[speech])
+
+
+def adapted_features(
+    speakers: SpeakerSpace, features: Sequence[Frames], states: Sequence[NDArray[np.int32]]
+) -> list[Frames]:
+    """One speaker's features as the adapted mixtures expect them."""
+    matrix = speakers.matrix(speaker_change(speakers, features, states))
+    return [apply(matrix, frames) for frames in features]

@@ -1,0 +1,30 @@
+"""`phonotrellis info`."""
+
+import json
+
+import click
+
+
+@click.command()
+@click.argument("model", required=False)
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@click.option("--dictionary", is_flag=True, help="Print the model's dictionary.")
+@click.option("--arpa", is_flag=True, help="Print the model's language model.")
+def command(model: str | None, as_json: bool, dictionary: bool, arpa: bool) -> None:
+    """Describe a model, by default the built-in one."""
+    from phonotrellis.model import Model
+
+    if as_json + dictionary + arpa > 1:
+        raise click.UsageError("give only one of --json, --dictionary and --arpa")
+    loaded = Model.load(model)
+    facts = loaded.describe()
+    if dictionary or arpa:
+        click.echo(loaded.lexicon.to_text() if dictionary else loaded.language.to_arpa(), nl=False)
+    elif as_json:
+        click.echo(json.dumps(facts, ensure_ascii=False))
+    else:
+        notes = facts.pop("notes")
+        facts["phones"] = f"{len(facts['phones'])}: {' '.join(facts['phones'])}"
+        facts["adapts_to_speakers"] = "yes" if facts["adapts_to_speakers"] else "no"
+        rows = [f"{name.replace('_', ' '):22}{value}" for name, value in facts.items()]
+        click.echo("\n".join([*rows, "", *notes]))

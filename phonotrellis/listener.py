@@ -1,0 +1,185 @@
+"""Hearing recordings against one word graph: a first pass, adaptation, and a second pass."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phonotrellis.acoustics import Acoustics, Frames, adapted_features
+from phonotrellis.audio.features import FRAME_SECONDS
+from phonotrellis.audio.normalisation import Cepstra
+from phonotrellis.decoder.acoustic.mixtures import Mixtures
+from phonotrellis.decoder.acoustic.scores import path_scores
+from phonotrellis.decoder.acoustic.tying import STEPS
+from phonotrellis.decoder.search.beam_search import Pruning, Search
+from phonotrellis.decoder.search.composition import CLOSES
+from phonotrellis.decoder.search.lattice import LINK, Lattice
+from phonotrellis.decoder.search.vocabulary import Pronunciations, Weights, make_vocabulary
+from phonotrellis.lexicon.word_graph import WordGraph
+from phonotrellis.results import Alternative, Phone, Result, Word
+from phonotrellis.tune import T
+
+# In units of the language weight, which sets how far apart rival paths lie.
+BEAM = 12.0
+_MARGIN = 6.0
+_MOST_TOKENS = 4000
+
+
+@dataclass(frozen=True)
+class Heard:
+    """A recording, its features in the last pass, that pass's lattice, and its path's scores."""
+
+    recording: Cepstra
+    features: Frames
+    lattice: Lattice = field(default_factory=lambda: Lattice(np.zeros(0, LINK), -np.inf))
+    scores: NDArray[np.float32] = field(default_factory=lambda: np.zeros(0, np.float32))
+
+
+class Listener:
+    """Acoustics joined to a word graph. Each thread explores its own copy of the composed HMM.
+
+    With `open_ended`, as for an n-gram, a recording may stop in the middle of a word.
+    """
+
+    def __init__(
+        self,
+        acoustics: Acoustics,
+        graph: WordGraph,
+        pronunciations: Pronunciations,
+        weights: Weights,
+        *,
+        beam: float | None = None,
+        open_ended: bool = False,
+    ) -> None:
+        self.acoustics, self.graph, self.weights = acoustics, graph, weights
+        self.vocabulary = make_vocabulary(graph, pronunciations, acoustics.tying, weights)
+        self._open_ended, self._threads = open_ended, threading.local()
+        unit = max(weights.language, 10.0)
+        usual = T("beam", BEAM) * unit
+        beam = usual if beam is None else beam
+        most = int(min(T("most", _MOST_TOKENS) * max(1, beam / usual) ** 4, 1 << 30))
+        self.pruning = Pruning(beam, most, T("margin", _MARGIN) * unit)
+        self.first_pruning = Pruning(T("beam1", 0.7) * beam, most // T("most1", 4), 1e-3)
+
+    def __getstate__(self) -> dict[str, object]:
+        return self.__dict__ | {"_threads": None}
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        self.__dict__ = state | {"_threads": threading.local()}
+
+    @property
+    def search(self) -> Search:
+        """This thread's search."""
+        if not hasattr(self._threads, "search"):
+            self._threads.search = Search(self.vocabulary)
+        search: Search = self._threads.search
+        return search
+
+    def hear(self, recording: Cepstra) -> Heard:
+        """Both passes, for a recording on its own."""
+        return self.final_pass(self.adapt([self.first_pass(recording)])[0])
+
+    def first_pass(self, recording: Cepstra, start: int | None = None) -> Heard:
+        """A quick search of a recording on its own, to adapt by; none if the model cannot adapt.
+
+        `start` is a state of the graph to use in place of its own start.
+        """
+        (features,) = self.acoustics.projection.features([recording])
+        if self.acoustics.speakers is None:
+            return Heard(recording, features)
+        mixtures = self.acoustics.mixtures
+        return Heard(recording, features, self._search(features, mixtures, start, rough=True))
+
+    def adapt(self, pool: Sequence[Heard]) -> list[Heard]:
+        """Map the features of one speaker's recordings to suit what was heard in them."""
+        features = self.acoustics.projection.features([heard.recording for heard in pool])
+        if self.acoustics.speakers:
+            paths = [np.resize(h.lattice.states, len(h.features)) for h in pool]  # Or silence.
+            features = adapted_features(self.acoustics.speakers, features, paths)
+        return [replace(heard, features=f) for heard, f in zip(pool, features, strict=True)]
+
+    def final_pass(self, adapted: Heard, start: int | None = None) -> Heard:
+        """The full search, of features that `adapt` made."""
+        mixtures = self.acoustics.adapted or self.acoustics.mixtures
+        lattice = self._search(adapted.features, mixtures, start, rough=False)
+        scores = path_scores(
+            self.search.scorer, adapted.features[: len(lattice.states)], lattice.states
+        )
+        return replace(adapted, lattice=lattice, scores=scores)
+
+    def _search(
+        self, features: Frames, mixtures: Mixtures, start: int | None, *, rough: bool
+    ) -> Lattice:
+        search, pruning = self.search, self.first_pruning if rough else self.pruning
+        for widening in 1, 3:
+            wider = pruning._replace(beam=pruning.beam * widening, most=pruning.most * widening)
+            search.start(self.graph.start if start is None else start, mixtures, wider)
+            search.advance(features)
+            lattice = search.lattice()
+            if len(lattice.links) or not len(features):
+                break
+            if rough or self._open_ended:
+                return search.lattice(finished=False)
+        return lattice
+
+    def spoken(self, lattice: Lattice) -> list[str]:
+        """The words of the best path."""
+        return [self.graph.words[word] for word in lattice.spans["word"].tolist() if word >= 0]
+
+    def result(self, heard: Heard, nbest: int = 0) -> Result:
+        """The best path as words, with their times, phones, scores and confidence."""
+        lattice = heard.lattice
+        if not len(lattice.links):
+            return Result()
+        spoken = self.spoken(lattice)
+        language = self.graph.score(spoken) or [0.0] * (len(spoken) + 1)
+        confidence = lattice.posteriors(max(self.weights.language, 1.0))
+        words = [
+            Word(
+                word, phones[0].start, phones[-1].end, float(confidence[span]), sound, said, phones
+            )
+            for word, said, (span, phones, sound) in zip(
+                spoken, language, self.timings(heard), strict=False
+            )
+        ]
+        rivals = lattice.alternatives(nbest, self.pruning.margin) if nbest else []
+        return Result(
+            words=tuple(words),
+            acoustic=float(heard.scores.sum(dtype=float)),
+            language=sum(language),
+            alternatives=tuple(
+                Alternative(" ".join(self.graph.words[word] for word in words), gap)
+                for words, gap in rivals
+            ),
+        )
+
+    def timings(
+        self, heard: Heard, shifts: NDArray[np.float64] | None = None
+    ) -> list[tuple[int, tuple[Phone, ...], float]]:
+        """For each word: its number among the path's spans, its phones, and its log-likelihood.
+
+        `shifts` moves the end of each phone, silences included, by a number of frames.
+        """
+        best, names = heard.lattice.best, self.acoustics.phones
+        family = self.acoustics.tying.family[best["state"]]
+        last_steps = best[family % STEPS == STEPS - 1]
+        phones = (family[family % STEPS == STEPS - 1] // STEPS).tolist()
+        edges = np.append(0, last_steps["end"])
+        moved = np.zeros(len(edges)) if shifts is None else np.append(0, shifts) * FRAME_SECONDS
+        clock = heard.recording.starts
+        starts = (clock[edges[:-1]] + moved[:-1]).round(4).tolist()
+        ends = (clock[edges[1:] - 1] + FRAME_SECONDS + moved[1:]).round(4).tolist()
+        totals = np.append(0, heard.scores.cumsum(dtype=float))[edges].tolist()
+        closes = [0, *(np.flatnonzero(last_steps["flags"] & CLOSES) + 1).tolist()]
+        return [
+            (
+                span,
+                tuple(Phone(names[phones[p]], starts[p], ends[p]) for p in range(low, high)),
+                totals[high] - totals[low],
+            )
+            for span, (low, high) in enumerate(pairwise(closes))
+            if phones[low]
+        ]

@@ -1,0 +1,136 @@
+"""The recogniser as programs use it."""
+
+import logging
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Unpack
+
+from phonotrellis import tasks
+from phonotrellis.batches import run_batch
+from phonotrellis.corpora import Corpus, find_audio
+from phonotrellis.decoding import Decoding
+from phonotrellis.errors import PhonotrellisError
+from phonotrellis.lexicon.dictionary import Lexicon
+from phonotrellis.lexicon.ngram import NgramModel
+from phonotrellis.lexicon.text import normalise
+from phonotrellis.listener import Heard, Listener
+from phonotrellis.model import Model
+from phonotrellis.recordings import AudioLike, Recording
+from phonotrellis.results import Result
+from phonotrellis.tasks import Options, PathLike
+from phonotrellis.workers import workers_for
+
+if TYPE_CHECKING:
+    from phonotrellis.training.report import Report
+
+_log = logging.getLogger(__name__)
+_MOST_ALTERNATIVES = 1000
+
+
+class Recognizer:
+    """A trained model, and what it listens for. It never changes, and threads may share it.
+
+    `report` is the training report, if the recogniser came straight from `train`.
+    """
+
+    def __init__(
+        self, model: Model, options: Options | None = None, report: "Report | None" = None
+    ) -> None:
+        self._options, self.report = tasks.checked(options or {}), report
+        self._model, self._graph = tasks.prepare(model, self._options)
+
+    @classmethod
+    def load(cls, path: PathLike | None = None, **options: Unpack[Options]) -> "Recognizer":
+        """Open a model file or, with no path, the built-in English model."""
+        return cls(Model.load(path), options)
+
+    def using(self, **options: Unpack[Options]) -> "Recognizer":
+        """The same sounds, with other words, another language model or grammar, or other weights."""
+        given = tasks.checked(options)
+        spent = {"lexicon", "add_words", "lm", "text"}  # These are part of the model by now.
+        if given.keys() & set(tasks.LANGUAGES):
+            spent |= {*tasks.LANGUAGES, "rule"}
+        kept: Any = {name: value for name, value in self._options.items() if name not in spent}
+        return Recognizer(self._model, kept | given)
+
+    def save(self, path: PathLike) -> None:
+        """Write the model, with any dictionary, n-gram and weights given since, but no grammar."""
+        self._model.save(path)
+
+    @property
+    def lexicon(self) -> Lexicon:
+        """The whole dictionary."""
+        return self._model.lexicon
+
+    @property
+    def language_model(self) -> NgramModel:
+        """The n-gram that is used where there is no grammar."""
+        return self._model.language
+
+    def info(self) -> dict[str, Any]:
+        """The model's settings and sizes."""
+        return self._model.describe()
+
+    def pronounce(self, text: str) -> Lexicon:
+        """The entries for the words of `text`, guessed where the dictionary lacks them."""
+        return self._model.pronounce(normalise(text, self.lexicon))
+
+    def decode(
+        self,
+        audio: AudioLike,
+        rate: int | None = None,
+        *,
+        channel: int | None = None,
+        nbest: int = 0,
+        adapt: bool = False,
+        jobs: int | None = None,
+    ) -> Result:
+        """The words in a file, or in samples at `rate`. `adapt` pools a long recording's pieces."""
+        recording = Recording(self._model.acoustics, audio, rate, channel)
+        with workers_for(jobs) as workers:
+            (result,) = self._decoding(adapt, nbest).results([recording], workers)
+        if result.error:
+            raise PhonotrellisError(result.error)
+        return result
+
+    def decode_files(
+        self,
+        *paths: PathLike,
+        adapt: bool = False,
+        nbest: int = 0,
+        channel: int | None = None,
+        jobs: int | None = None,
+        cluster: str | None = None,
+    ) -> Iterator[Result]:
+        """A result for each file of some files, folders and manifests, in order.
+
+        A file that cannot be used is logged, and its result has an `error`.
+        """
+        job = self._decoding(adapt, nbest, channel)
+        return _batch(job, find_audio(*paths), adapt, jobs, cluster)
+
+    @cached_property
+    def _listener(self) -> Listener:
+        beam = self._options.get("beam")
+        if self._options.get("phones"):
+            return tasks.phone_listener(self._model, beam)
+        return tasks.word_listener(self._model, self._graph, beam)
+
+    @cached_property
+    def _read(self) -> Callable[[Heard, int], Result]:
+        return self._listener.result
+
+    def _decoding(self, adapt: bool, nbest: int, channel: int | None = None) -> Decoding:
+        if not 0 <= nbest <= _MOST_ALTERNATIVES:
+            raise PhonotrellisError(f"nbest is {nbest}; it must be from 0 to {_MOST_ALTERNATIVES}")
+        return Decoding(self._listener, self._read, adapt, nbest, channel)
+
+
+def _batch(
+    job: Any, corpus: Corpus, pooled: bool, jobs: int | None, cluster: str | None
+) -> Iterator[Result]:
+    with workers_for(jobs, cluster) as workers:
+        yield from run_batch(job, corpus.utterances, workers, pooled=pooled)
+    for problem in corpus.problems:
+        _log.error("error: %s", problem)
+        yield Result(error=problem)

@@ -1,0 +1,3 @@
+"""The stages of training, in order. They are here so that `--help` need not import the trainer."""
+
+STAGES = "mono", "tri", "lda", "sat"

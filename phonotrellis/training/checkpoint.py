@@ -1,0 +1,59 @@
+"""The last finished stage, kept beside the model's file so that the same command can resume."""
+
+import hashlib
+import logging
+import os
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phonotrellis import acoustics_file
+from phonotrellis.acoustics import Acoustics
+from phonotrellis.archive import Archive, write_archive
+from phonotrellis.errors import PhonotrellisError
+from phonotrellis.tasks import PathLike
+from phonotrellis.training.material import Material
+
+_log = logging.getLogger(__name__)
+
+
+class Checkpoint:
+    """A file that counts only while the audio, words, dictionary, settings and code are unchanged."""
+
+    def __init__(self, out: PathLike, material: Material, settings: object) -> None:
+        self._path = Path(out).with_name(f".{Path(out).name}.resume")
+        files = [*(u.path for u in material.utterances), Path(__file__).with_name("schedule.py")]
+        stamps = [(status.st_size, status.st_mtime_ns) for status in map(os.stat, files)]
+        words = sorted({word for sentence in material.sentences for word in sentence})
+        inputs = material.utterances, material.sentences, material.phones, stamps, settings
+        digest = hashlib.sha256(ascii(inputs).encode())
+        for array in material.lexicon.table(words, material.phones):
+            digest.update(array.tobytes())
+        self._inputs, self._utterances = digest.hexdigest(), len(material.utterances)
+
+    def save(self, stage: str, acoustics: Acoustics, misfits: NDArray[np.float64]) -> None:
+        """Record that a stage is done."""
+        header, arrays = acoustics_file.pack(acoustics)
+        header |= {"stage": stage, "inputs": self._inputs}
+        write_archive(self._path, header, arrays | {"misfits": misfits})
+
+    def load(self) -> tuple[str, Acoustics, NDArray[np.float64]] | None:
+        """What `save` was last given, if it was for the same inputs."""
+        if not self._path.exists():
+            return None
+        try:
+            header, arrays = Archive.open(self._path)
+            if header.get("inputs") == self._inputs and arrays["misfits"].shape == (
+                self._utterances,
+            ):
+                misfits = arrays["misfits"].astype(float)
+                return str(header.get("stage")), acoustics_file.unpack(header, arrays), misfits
+            _log.info("starting afresh: the inputs have changed since training was interrupted")
+        except PhonotrellisError as error:
+            _log.warning("starting afresh: %s: %s", self._path, error)
+        return None
+
+    def remove(self) -> None:
+        """Forget it, once the model is written."""
+        self._path.unlink(missing_ok=True)

@@ -1,0 +1,138 @@
+"""What there is to train on: usable utterances, their words, and a pronunciation for each."""
+
+import logging
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phonotrellis.acoustics import SILENCE_NAME
+from phonotrellis.acoustics_file import MOST_PHONES
+from phonotrellis.audio.reading import audio_info
+from phonotrellis.corpora import Corpus, Utterance
+from phonotrellis.errors import PhonotrellisError
+from phonotrellis.guessing import Guesser
+from phonotrellis.lexicon.dictionary import Lexicon
+from phonotrellis.lexicon.spelling import Spelling
+from phonotrellis.lexicon.text import normalise
+from phonotrellis.model import Model
+from phonotrellis.tasks import PathLike, as_lexicon
+
+_log = logging.getLogger(__name__)
+_WIDEST_RATE = 16000
+_ENGLISH_SHARE = 0.9
+
+
+@dataclass(frozen=True)
+class Material:
+    """Utterances in order of speaker, each with its words, length and sample rate.
+
+    `guessed` counts the words that the dictionary lacked; `lexicon` has their guesses. `left_out`
+    and `unreadable` hold one line for each thing that cannot be used.
+    """
+
+    utterances: tuple[Utterance, ...]
+    sentences: tuple[list[str], ...]
+    seconds: NDArray[np.float64]
+    rates: NDArray[np.int64]
+    lexicon: Lexicon
+    guesser: Guesser
+    phones: tuple[str, ...]
+    guessed: Counter[str]
+    left_out: tuple[str, ...]
+    unreadable: tuple[str, ...]
+
+    def band(self, rate: int | None) -> tuple[int, int]:
+        """The rate to train at, and the lowest rate that a fair share of the audio has."""
+        if rate is None:
+            rate = min(int(self.rates.min()), _WIDEST_RATE)
+            if rate < min(self.rates.max(), _WIDEST_RATE):
+                narrowest = self.utterances[self.rates.argmin()].path
+                _log.warning(
+                    "training at %d Hz, the rate of %s; --rate sets another", rate, narrowest
+                )
+        if not 4000 <= rate <= 48000:
+            raise PhonotrellisError(f"cannot train at {rate} Hz; give a rate from 4000 to 48000")
+        rate -= rate % 100  # So that a frame is a whole number of samples.
+        order = np.argsort(self.rates, kind="stable")
+        tenth = np.searchsorted(np.cumsum(self.seconds[order]), self.seconds.sum() / 10)
+        return rate, max(4000, min(rate, int(self.rates[order[tenth]])))
+
+
+def choose_lexicon(
+    corpus: Corpus,
+    given: PathLike | Mapping[str, Any] | None,
+    spelling: PathLike | Mapping[str, Any] | None,
+    letters: bool,
+) -> tuple[Lexicon, Guesser]:
+    """The user's dictionary, else the English one if it fits, else the letters as phones."""
+    if letters or spelling is not None:
+        if given is not None:
+            raise PhonotrellisError("give a lexicon, or letters and their spelling rules, not both")
+    elif given is not None:
+        return as_lexicon(given), Guesser()
+    else:
+        english = Model.load()
+        texts = {utterance.text or "" for utterance in corpus.utterances}
+        words = {word for text in texts for word in normalise(text, english.lexicon)}
+        known = sum(word in english.lexicon for word in words)
+        found = f"the English dictionary has {known} of the {len(words)} words"
+        if known >= _ENGLISH_SHARE * len(words):
+            _log.info("using the built-in dictionary: %s", found)
+            return english.lexicon, english.guesser
+        _log.info("using the letters as phones: %s", found)
+    rules = (
+        Spelling(spelling or {})
+        if isinstance(spelling, Mapping | None)
+        else Spelling.read(spelling)
+    )
+    return Lexicon(), Guesser(spelling=rules.to_arrays())
+
+
+def gather(
+    corpus: Corpus, lexicon: Lexicon, guesser: Guesser, phones: Sequence[str] | None = None
+) -> Material:
+    """Find every utterance's words and length. `phones` are an existing model's."""
+    left_out, unreadable, rows = list(corpus.problems), [], []
+    ordered = sorted(dict.fromkeys(corpus.utterances), key=lambda u: (u.speaker, u.name, u.start))
+    sentences = [normalise(utterance.text or "", lexicon) for utterance in ordered]
+    missing = Counter(word for words in sentences for word in words if word not in lexicon)
+    if missing:
+        guesser = guesser.ready(lexicon)
+        lexicon = lexicon.updated(guesser.guess(missing, lexicon, phones))
+    for utterance, words in zip(ordered, sentences, strict=True):
+        try:
+            info = audio_info(utterance.path)
+        except PhonotrellisError as error:
+            unreadable.append(str(error))
+            continue
+        if not words:
+            left_out.append(f"{label(utterance)}: the transcript has no words")
+        elif unsayable := [word for word in words if word not in lexicon]:
+            left_out.append(f"{label(utterance)}: no pronunciation for {unsayable[0]!r}")
+        else:
+            end = min(info.seconds, utterance.end or math.inf)
+            rows.append((utterance, words, max(0.0, end - utterance.start), info.rate))
+    if not rows:
+        first = [*unreadable, *left_out, "no audio with a transcript was found"][0]
+        raise PhonotrellisError(f"nothing to train on: {first}")
+    if len(lexicon.phones) >= MOST_PHONES:
+        raise PhonotrellisError(f"{len(lexicon.phones)} phones; the limit is {MOST_PHONES - 1}")
+    utterances, said, seconds, rates = zip(*rows, strict=True)
+    material = Material(
+        *(utterances, said, np.array(seconds), np.array(rates), lexicon, guesser),
+        tuple(phones or (SILENCE_NAME, *lexicon.phones)),
+        Counter({word: count for word, count in missing.items() if word in lexicon}),
+        tuple(left_out),
+        tuple(unreadable),
+    )
+    return replace(material, guessed=Counter()) if guesser.spelling else material
+
+
+def label(utterance: Utterance) -> str:
+    """How messages name an utterance."""
+    return f"{utterance.path}" + (f" at {utterance.start:.2f} s" if utterance.end else "")

@@ -1,0 +1,164 @@
+"""One run of training: gather the material, go through the stages, and report."""
+
+import logging
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phonotrellis.acoustics import Acoustics
+from phonotrellis.audio.features import FRAME_SECONDS, FrontEnd
+from phonotrellis.corpora import read_corpus
+from phonotrellis.decoder.acoustic.tying import STEPS
+from phonotrellis.errors import PhonotrellisError
+from phonotrellis.lexicon.ngram import NgramModel
+from phonotrellis.model import Model
+from phonotrellis.recognizer import Recognizer
+from phonotrellis.stages import STAGES
+from phonotrellis.tasks import Options, PathLike, Sentences, as_language, checked, pronouncing
+from phonotrellis.training import holding_out, screening
+from phonotrellis.training.checkpoint import Checkpoint
+from phonotrellis.training.material import Material, choose_lexicon, gather
+from phonotrellis.training.report import HeldOut, Report
+from phonotrellis.training.schedule import Schedule
+from phonotrellis.training.scripts import deal
+from phonotrellis.tune import T
+from phonotrellis.workers import workers_for
+
+_log = logging.getLogger(__name__)
+_LEAST_SECONDS_FOR_CONTEXT = 30.0
+_THIN_SECONDS = 2.0
+
+
+def train(
+    *corpora: PathLike | Iterable[PathLike],
+    out: PathLike | None = None,
+    lexicon: PathLike | Mapping[str, Any] | None = None,
+    spelling: PathLike | Mapping[str, Any] | None = None,
+    letters: bool = False,
+    lm: PathLike | NgramModel | None = None,
+    text: Sentences | None = None,
+    until: str = STAGES[-1],
+    rate: int | None = None,
+    jobs: int | None = None,
+    cluster: str | None = None,
+) -> Recognizer:
+    """Train a recogniser on folders and manifests of transcribed audio. See docs/training.md.
+
+    With `out`, the model is saved there, and a run that is cut short resumes when it is repeated.
+    """
+    checked(Options(lm=lm, text=text))
+    if until not in STAGES:
+        raise PhonotrellisError(f"no stage {until!r}; choose from {', '.join(STAGES)}")
+    if out is not None:
+        check_destination(out)
+    paths = [
+        p for each in corpora for p in ([each] if isinstance(each, str | os.PathLike) else each)
+    ]
+    corpus = read_corpus(*paths)
+    material = gather(corpus, *choose_lexicon(corpus, lexicon, spelling, letters))
+    language = as_language(lm, text, material.lexicon)
+    rate, lowest_rate = material.band(rate)
+    if material.seconds.sum() < _LEAST_SECONDS_FOR_CONTEXT:
+        until = STAGES[0]
+    checkpoint = Checkpoint(out, material, (until, rate)) if out is not None else None
+    with workers_for(jobs, cluster) as workers:
+        _log.info("reading %s", _amount(material, np.ones(len(material.utterances), bool)))
+        front_end = FrontEnd(rate)
+        schedule = Schedule(workers, deal(material), front_end, lowest_rate, material.phones, until)
+        held, whole = holding_out.choose(material)
+        screen = screening.Screen(material, schedule.lengths, schedule.problems)
+        done = -1
+        if checkpoint and (saved := checkpoint.load()) and saved[0] in STAGES:
+            done, misfits = STAGES.index(saved[0]), saved[2]
+            _log.info("resuming after the %s stage", saved[0])
+            schedule.resume(saved[1])
+        else:
+            misfits = schedule.flat_start(screen.usable & ~held, screen.usable)
+        screen.judge(misfits)
+        held &= screen.usable & (screen.usable & ~held).any()
+        for stage in STAGES[done + 1 : STAGES.index(until) + 1]:
+            schedule.run(stage, screen.usable & ~held, held)
+            if checkpoint and stage != until:
+                checkpoint.save(stage, schedule.acoustics(), misfits)
+        early = _model(schedule.acoustics(), material, screen.usable & ~held, language)
+        held_out = holding_out.evaluate(early, material, held, whole, workers)
+        visits = schedule.finish(screen.usable)
+    model = _model(schedule.acoustics(), material, screen.usable, language)
+    model = pronouncing(model, model.language.words)
+    report = _report(model.acoustics, material, screen, visits, held_out)
+    notes = report.summary, *([f"Held out: {held_out}."] if held_out else [])
+    recognizer = Recognizer(replace(model, notes=notes), report=report)
+    if out is not None and checkpoint:
+        recognizer.save(out)
+        checkpoint.remove()
+    return recognizer
+
+
+def check_destination(out: PathLike) -> None:
+    """Refuse, before any work is done, a place where a model cannot go or would destroy a file."""
+    path = Path(out)
+    if path.is_dir():
+        raise PhonotrellisError(f"{out}: is a folder; name a file for the model")
+    if path.is_file() and path.stat().st_size:
+        with path.open("rb") as file:
+            if file.read(41)[30:] != b"header.json":
+                raise PhonotrellisError(f"{out}: exists and is not a model; choose another name")
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise PhonotrellisError(f"{out}: cannot write in {folder}")
+
+
+def _model(
+    acoustics: Acoustics, material: Material, used: NDArray[np.bool_], language: NgramModel | None
+) -> Model:
+    sentences: Sequence[list[str]] = [material.sentences[n] for n in np.flatnonzero(used)]
+    words = list({word: None for sentence in material.sentences for word in sentence})
+    word, first_phone, phones, _ = material.lexicon.table(words, material.phones)
+    said = zip(word.tolist(), np.split(phones.astype(str), first_phone[1:-1]), strict=True)
+    spelt = {words[number]: names.tolist() for number, names in reversed(list(said))}
+    bare = [[phone for word in sentence for phone in spelt[word]] for sentence in sentences]
+    return Model(
+        acoustics,
+        material.lexicon,
+        material.guesser,
+        language or NgramModel.estimate(sentences, 2).with_words(words),
+        NgramModel.estimate(bare, 2),
+        lm_weight=T("lmw", 20.0),
+        word_penalty=0.0,
+    )
+
+
+def _report(
+    acoustics: Acoustics,
+    material: Material,
+    screen: screening.Screen,
+    visits: NDArray[np.float64],
+    held_out: HeldOut | None,
+) -> Report:
+    final = acoustics.adapted or acoustics.mixtures
+    seconds = np.bincount(acoustics.tying.family // STEPS, visits) * FRAME_SECONDS
+    thin = [p for p in np.argsort(seconds, kind="stable") if p and seconds[p] < _THIN_SECONDS]
+    size = f"{final.states} states and {len(final.means)} Gaussians"
+    return Report(
+        summary=f"Trained {size} on {_amount(material, screen.usable)}.",
+        left_out=(*material.left_out, *screen.left_out),
+        unreadable=(*material.unreadable, *screen.unreadable),
+        guessed=tuple(
+            (word, count, " ".join(material.lexicon[word][0].phones))
+            for word, count in material.guessed.most_common()
+        ),
+        weakest=screen.weakest,
+        thin_phones={acoustics.phones[phone]: float(seconds[phone]) for phone in thin},
+        held_out=held_out,
+    )
+
+
+def _amount(material: Material, used: NDArray[np.bool_]) -> str:
+    speakers = len({material.utterances[number].speaker for number in np.flatnonzero(used)})
+    minutes = material.seconds[used].sum() / 60
+    return f"{minutes:.1f} minutes: {used.sum()} utterances by {speakers} speaker{'s' * (speakers > 1)}"

@@ -1,0 +1,259 @@
+"""The training schedule: flat-start monophones, triphones, LDA and MLLT, then adaptive training."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phonotrellis.acoustics import Acoustics, Projection
+from phonotrellis.audio.features import FrontEnd
+from phonotrellis.audio.normalisation import delta_projection
+from phonotrellis.decoder.acoustic import transforms, updates
+from phonotrellis.decoder.acoustic.mixtures import Mixtures
+from phonotrellis.decoder.acoustic.speakers import SpeakerSpace
+from phonotrellis.decoder.acoustic.statistics import Moments
+from phonotrellis.decoder.acoustic.trees import grow_trees
+from phonotrellis.decoder.acoustic.tying import STEPS, Tying
+from phonotrellis.errors import PhonotrellisError
+from phonotrellis.training import shards
+from phonotrellis.tune import T
+from phonotrellis.workers import Workers
+
+_log = logging.getLogger(__name__)
+Mask = NDArray[np.bool_]
+DIMENSIONS = T("dims", 40)
+SPEEDS = tuple(T("speeds", (1.0, 0.9, 1.1)))
+_SMOOTHING = T("smooth", 20.0)
+_FRAMES_A_GAUSSIAN = T("fpg", 20.0)
+_FRAMES_A_LEAF = T("fpl", 50.0)
+_FIRST_PASSES_FRAMES = 60_000
+
+
+class Schedule:
+    """The corpus on the workers, and the model so far.
+
+    Each stage starts by aligning with the model of the one before, so a resumed run is the same
+    as an unbroken one. A mask such as `chosen` has one flag for each utterance.
+    """
+
+    def __init__(
+        self,
+        workers: Workers,
+        scripts: Sequence[shards.Script],
+        front_end: FrontEnd,
+        lowest_rate: int,
+        phones: tuple[str, ...],
+        until: str,
+    ) -> None:
+        self.workers, self.scripts, self.until = workers, workers.column(scripts), until
+        self._fixed = front_end, lowest_rate, phones
+        self._speeds = SPEEDS if until in ("lda", "sat") else SPEEDS[:1]
+        self.clips = workers.keep(shards.read_clips, self.scripts, front_end, self._speeds)
+        surveys = list(workers.each(shards.survey, self.clips))
+        self.lengths = np.concatenate([lengths for lengths, _ in surveys])
+        self.problems = {n: why for _, problems in surveys for n, why in problems.items()}
+        self.speakers: SpeakerSpace | None = None
+        self.adapted: Mixtures | None = None
+
+    def acoustics(self) -> Acoustics:
+        """The model as it stands."""
+        parts = self.projection, self.tying, self.mixtures, self.speakers, self.adapted
+        return Acoustics(*self._fixed, *parts)
+
+    def resume(self, acoustics: Acoustics) -> None:
+        """Take up a model that an earlier run left."""
+        self.projection, self.mixtures = acoustics.projection, acoustics.mixtures
+        self._tie(acoustics.tying)
+        self._project(1)
+
+    def flat_start(self, chosen: Mask, judged: Mask) -> NDArray[np.float64]:
+        """Learn small monophones from nothing. Returns `shards.misfits` for the `judged`."""
+        self.stage, self.chosen = "mono", chosen if chosen.any() else judged
+        counts, sums, _ = self.workers.total(shards.loudness_moments, self.clips)
+        prior_mean = (sums[1] / counts[1]).astype(np.float32)
+        self.projection = Projection(prior_mean, delta_projection(len(prior_mean), DIMENSIONS))
+        self._project(1)
+        self._tie(Tying.monophones(len(self._fixed[2])))
+        both = self.workers.total(shards.loudness_moments, self.clips, self.features)
+        # All phones start alike, as the loud frames; silence starts as the quiet ones.
+        halves = updates.fit_singles(both, np.zeros(2, np.int32), _SMOOTHING)
+        loud = (self.tying.family >= STEPS) * 1
+        mixtures = Mixtures.single(halves.means[loud], halves.variances[loud], self.tying.family)
+        # Short utterances leave a flat start the least room to go wrong.
+        draw = np.random.default_rng(0).random(len(self.lengths))
+        order = np.argsort(np.where(self.chosen, self.lengths * (draw + 0.1), np.inf))
+        few = self.chosen.copy()
+        few[order[1:][np.cumsum(self.lengths[order])[:-1] > _FIRST_PASSES_FRAMES]] = False
+        for number in range(T("flat", 10)):
+            self._align(mixtures, few, scale=min(0.3, 0.1 + 0.05 * number), beam=60.0)
+            mixtures = self._update(mixtures, 2.0 * mixtures.states if number > 5 else 0)
+        self._align(mixtures, judged)
+        work = shards.misfits, self.features, self.alignment, self._singles()
+        self.mixtures = mixtures
+        return np.concatenate(list(self.workers.each(*work)))
+
+    def run(self, stage: str, chosen: Mask, held: Mask) -> None:
+        """Train one stage on the `chosen` utterances. The `held` ones will join in `finish`."""
+        self.stage, self.chosen, self._held = stage, chosen, held
+        if stage == "sat":
+            self._project(len(self._speeds))
+        self._align(self.mixtures, chosen)
+        {"mono": self._mono, "tri": self._tri, "lda": self._lda, "sat": self._sat}[stage]()
+
+    def finish(self, chosen: Mask) -> NDArray[np.float64]:
+        """The last passes. Returns how many frames each state has, at the audio's own speed."""
+        self.chosen = chosen
+        final = self._refine(self.adapted or self.mixtures, 0, T("finish", "Arr"))
+        if self.adapted:
+            self.adapted, self.features = final, self._unadapted
+            final = self._refine(self.mixtures, 0, "r")
+        self.mixtures = final
+        return self._visits / self._copies
+
+    def _mono(self) -> None:
+        if self.until == "mono":
+            self.mixtures = self._refine(self.mixtures, self._gaussians() / 1.5, "uuAuur")
+        else:
+            self.mixtures = self._refine(self.mixtures, self._gaussians() / 4, T("mono", "uuAu"))
+
+    def _tri(self) -> None:
+        if self.until == "tri":
+            self._retie(1.0)
+            self.mixtures = self._refine(self._singles(), self._gaussians(), "uuAuur")
+        else:
+            self._retie(0.7)
+            self.mixtures = self._refine(self._singles(), self._gaussians() / 3, T("tri", "uuA"))
+
+    def _lda(self) -> None:
+        self._learn_projection()
+        self.mixtures = self._refine(self._singles(), self._gaussians() / 3, "uuu")
+        if self.until == "lda":
+            self._project(len(self._speeds))
+            self._align(self.mixtures, self.chosen)
+            self._retie(1.0)
+            self.mixtures = self._refine(self._singles(), self._gaussians(), "uuuAur")
+
+    def _sat(self) -> None:
+        """Learn how speakers differ, and train mixtures on features with that taken out."""
+        self._unadapted = self.features
+        scatter = self.workers.total(shards.speech_scatter, self.features, self.alignment)
+        centre = scatter[-1, :-1] / scatter[-1, -1]
+        covariance = scatter[:-1, :-1] / scatter[-1, -1] - np.outer(centre, centre)
+        for _ in range(T("sat_rounds", 2)):
+            target = self._singles()
+            self._adapt(SpeakerSpace.around(target.means, target.variances, centre, covariance), 0)
+        self._retie(1.0)
+        target = self._singles()
+        space = SpeakerSpace.around(target.means, target.variances, centre, covariance)
+        work = self.scripts, self.clips, self.alignment, self.projection, space
+        changes = np.concatenate(list(self.workers.each(shards.speaker_changes, *work)))
+        self.speakers = space.knowing(changes)
+
+        self.features, alignment = self._unadapted, self.alignment
+        passes = T("si_passes", "uuur")
+        self.mixtures = self._refine(self._singles(), self._gaussians() / T("si", 3), passes)
+        self._align(self.mixtures, self._held)
+        self.alignment = self.workers.keep(shards.with_paths, alignment, self.alignment)
+        self._adapt(self.speakers, T("alone", 1))
+        self.alignment, self._fresh = alignment, False
+        self.adapted = self._refine(target, self._gaussians(), T("sat", "uuuAur"))
+
+    @property
+    def _frames(self) -> int:
+        return int(self.lengths[self.chosen].sum())
+
+    def _gaussians(self) -> float:
+        return float(T("gauss", 1.0) * 3000 * (self._frames / 250_000) ** 0.9)
+
+    def _project(self, copies: int) -> None:
+        self.features = self.workers.keep(shards.project, self.clips, self.projection, copies)
+        self._copies = copies
+
+    def _tie(self, tying: Tying) -> None:
+        self.tying, self.graphs = tying, self.workers.keep(shards.compose, self.scripts, tying)
+
+    def _adapt(self, space: SpeakerSpace, alone: int) -> None:
+        work = self.scripts, self.clips, self.alignment, self.projection, space, alone
+        self.features = self.workers.keep(shards.adapt, *work)
+
+    def _learn_projection(self) -> None:
+        work = self.clips, self.alignment, self.projection, len(self.tying.family)
+        classes, scatter = self.workers.total(shards.spliced_moments, *work)
+        matrix = transforms.discriminants(classes, scatter, DIMENSIONS)
+        self.projection = replace(self.projection, matrix=matrix.astype(np.float32))
+        self._project(self._copies)
+        mixtures = self._refine(self._singles(), self._gaussians() / 3, T("mllt", "u"))
+        moments, _, scatter = self._accumulate(mixtures, with_scatter=True)
+        counts, covariances = transforms.within_gaussians(mixtures, moments, scatter, 50.0)
+        counts[:STEPS] /= 10
+        matrix = matrix @ transforms.decorrelation(counts, covariances)
+        self.projection = replace(self.projection, matrix=matrix.astype(np.float32))
+        self._project(self._copies)
+
+    def _retie(self, share: float) -> None:
+        work = self.features, self.alignment, self.tying
+        seen = self.workers.total(shards.context_moments, *work)
+        leaves = int(T("leaves", 1.0) * share * 500 * (self._frames / 250_000) ** 0.8)
+        least = _FRAMES_A_LEAF * self._copies**0.7
+        self._tie(grow_trees(seen, len(self.tying.context), leaves, least))
+        self.alignment = self.workers.keep(shards.retie, *work, self.tying)
+
+    def _singles(self) -> Mixtures:
+        moments = self.workers.total(shards.state_moments, self.features, self.alignment)
+        return updates.fit_singles(moments, self.tying.family, _SMOOTHING)
+
+    def _refine(self, mixtures: Mixtures, gaussians: float, passes: str) -> Mixtures:
+        """Each letter is an update: A after aligning afresh, r with rotations, u neither."""
+        for number, kind in enumerate(passes):
+            if kind == "A":
+                self._align(mixtures, self.chosen)
+            growing = number < len(passes) - 1
+            mixtures = self._update(
+                mixtures, gaussians * growing, rotate=kind == "r" and T("rotate", 1)
+            )
+        return mixtures
+
+    def _align(
+        self,
+        mixtures: Mixtures,
+        chosen: Mask,
+        scale: float = T("scale", 0.3),
+        beam: float = T("tbeam", 25.0),
+    ) -> None:
+        work = self.scripts, self.graphs, self.features, mixtures, chosen, scale, beam
+        self.alignment = self.workers.keep(shards.align, *work)
+        self._fresh = True
+
+    def _accumulate(
+        self, mixtures: Mixtures, *, with_scatter: bool
+    ) -> tuple[Moments, shards.Tally, NDArray[np.float64]]:
+        work = self.features, self.alignment, mixtures, with_scatter
+        return self.workers.total(shards.accumulate, *work)
+
+    def _update(self, mixtures: Mixtures, gaussians: float, *, rotate: bool = False) -> Mixtures:
+        moments, tally, scatter = self._accumulate(mixtures, with_scatter=rotate)
+        self._visits = tally.visits
+        if not tally.visits.any():
+            raise PhonotrellisError(
+                "nothing to train on: every transcript is too long for its audio"
+            )
+        if self._fresh and not np.isnan(tally.log_likelihood):
+            _log.info(
+                "%s: %d states, %d Gaussians, log-likelihood %.3f a frame",
+                *(self.stage, mixtures.states, len(mixtures.means)),
+                tally.log_likelihood / tally.visits.sum(),
+            )
+            self._fresh = False
+        worth = self._copies ** T("worth", 0.7)  # Copies are not quite new frames.
+        if rotate:
+            mixtures, moments = transforms.rotated(
+                mixtures, moments, scatter, T("rsmooth", 300.0) * worth
+            )
+        least = _FRAMES_A_GAUSSIAN * worth
+        mixtures = updates.reestimate(
+            mixtures, moments, smoothing=_SMOOTHING * worth, least_frames=least / 4
+        )
+        mixtures = updates.with_durations(mixtures, tally.stays, tally.visits, _SMOOTHING)
+        return updates.grow(mixtures, tally.visits, gaussians, least) if gaussians else mixtures

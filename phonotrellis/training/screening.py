@@ -1,0 +1,45 @@
+"""Leaving out the utterances that would teach the model wrongly, each with its reason."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phonotrellis.errors import PhonotrellisError
+from phonotrellis.training.material import Material, label
+from phonotrellis.tune import T
+
+_WEAKEST = 5
+_LEAST_TO_COMPARE = 10
+
+
+class Screen:
+    """Which utterances are still `usable`, given their numbers of frames and reading problems."""
+
+    def __init__(
+        self, material: Material, lengths: NDArray[np.int64], problems: dict[int, str]
+    ) -> None:
+        self._material, self._lengths = material, lengths
+        self.unreadable = tuple(problems.values())
+        self.left_out: list[str] = []
+        self.weakest: tuple[str, ...] = ()
+        self.usable = np.ones(len(lengths), bool)
+        self.usable[list(problems)] = False
+        self._drop(lengths == 0, "no speech in the audio")
+
+    def judge(self, misfits: NDArray[np.float64]) -> None:
+        """Drop the transcripts that cannot be aligned, or fit far worse than the others do."""
+        self._drop(np.isnan(misfits), "the transcript is too long for the audio")
+        if self.usable.sum() < _LEAST_TO_COMPARE:
+            return
+        usual = np.median(misfits[self.usable])
+        # A brief utterance may fit badly by chance.
+        excess = (misfits / max(usual, 1.0) - 1) * np.sqrt(self._lengths / (self._lengths + 150))
+        self._drop(excess > T("misfit", 1.5), "the audio does not match the transcript")
+        worst = np.argsort(np.where(self.usable, -excess, np.inf), kind="stable")[:_WEAKEST]
+        self.weakest = tuple(label(self._material.utterances[number]) for number in worst)
+
+    def _drop(self, bad: NDArray[np.bool_], reason: str) -> None:
+        for number in np.flatnonzero(bad & self.usable):
+            self.left_out.append(f"{label(self._material.utterances[number])}: {reason}")
+        self.usable = self.usable & ~bad
+        if not self.usable.any():
+            raise PhonotrellisError(f"nothing to train on: {[*self.left_out, *self.unreadable][0]}")

@@ -1,0 +1,44 @@
+"""Dealing a corpus into shards, the same way however many workers there are."""
+
+from itertools import groupby, pairwise
+
+import numpy as np
+
+from phonotrellis.decoder.search.vocabulary import Pronunciations
+from phonotrellis.lexicon.word_graph import WordGraph
+from phonotrellis.pools import is_varied, pool_openings
+from phonotrellis.training.material import Material
+from phonotrellis.training.shards import Script
+
+_SHARDS = 16
+_SHARD_SECONDS = 60.0, 600.0
+
+
+def deal(material: Material) -> list[Script]:
+    """Cut the utterances into shards of whole pools."""
+    utterances, sentences, seconds = material.utterances, material.sentences, material.seconds
+    size = float(np.clip(seconds.sum() / _SHARDS, *_SHARD_SECONDS))
+    opens = np.zeros(len(utterances), bool)
+    for speaker, group in groupby(range(len(utterances)), lambda n: utterances[n].speaker):
+        numbers = list(group)
+        if is_varied(speaker, [" ".join(sentences[n]) for n in numbers]):
+            opens[numbers] = pool_openings(seconds[numbers])
+        else:
+            opens[numbers] = True
+    pool = np.cumsum(opens, dtype=np.int32)
+    pool_start = (np.cumsum(seconds) - seconds)[opens][pool - 1]
+    bounds = np.flatnonzero(np.diff(pool_start // size, prepend=-1, append=-1))
+    scripts = []
+    for low, high in pairwise(bounds.tolist()):
+        starts = np.cumsum([0, *(len(words) + 1 for words in sentences[low:high])], dtype=np.int32)
+        arcs = (
+            (state, word, state + 1, 0.0)
+            for start, words in zip(starts.tolist(), sentences[low:high], strict=False)
+            for state, word in enumerate(words, start)
+        )
+        graph = WordGraph.from_arcs(arcs, dict.fromkeys((starts[1:] - 1).tolist(), 0.0))
+        said = Pronunciations(*material.lexicon.table(graph.words, material.phones))
+        scripts.append(
+            Script(low, tuple(utterances[low:high]), pool[low:high], graph, starts[:-1], said)
+        )
+    return scripts

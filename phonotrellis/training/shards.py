@@ -1,0 +1,315 @@
+"""What a worker does with one shard of the corpus. Each function depends only on its arguments."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phonotrellis.acoustics import Frames, Projection, adapted_features, speaker_change
+from phonotrellis.audio.features import FrontEnd
+from phonotrellis.audio.normalisation import Cepstra, cepstra
+from phonotrellis.audio.reading import read_audio
+from phonotrellis.audio.samples import Resampler
+from phonotrellis.corpora import Utterance
+from phonotrellis.decoder.acoustic.mixtures import Mixtures
+from phonotrellis.decoder.acoustic.scores import all_scores
+from phonotrellis.decoder.acoustic.speakers import SpeakerSpace
+from phonotrellis.decoder.acoustic.statistics import (
+    Moments,
+    Occupancy,
+    class_moments,
+    family_scatter,
+    gaussian_moments,
+)
+from phonotrellis.decoder.acoustic.trees import ContextMoments, context_keys, tie
+from phonotrellis.decoder.acoustic.tying import BEGINS, ENDS, SILENCE, STEPS, Tying
+from phonotrellis.decoder.search.composition import explore_all
+from phonotrellis.decoder.search.forward_backward import forward_backward
+from phonotrellis.decoder.search.vocabulary import Pronunciations, Weights, make_vocabulary
+from phonotrellis.errors import PhonotrellisError
+from phonotrellis.lexicon.word_graph import WordGraph
+from phonotrellis.tune import T
+
+
+@dataclass(frozen=True)
+class Script:
+    """A shard's utterances, numbered from `first` in the corpus, and what they say.
+
+    Utterances with the same `pool` are adapted to together. `starts` are states of `graph`.
+    """
+
+    first: int
+    utterances: tuple[Utterance, ...]
+    pool: NDArray[np.int32]
+    graph: WordGraph
+    starts: NDArray[np.int32]
+    pronunciations: Pronunciations
+
+
+@dataclass(frozen=True)
+class Clips:
+    """The cepstra of every utterance, then of every one again at each other speed, end to end."""
+
+    utterances: int
+    first_frame: NDArray[np.int64]
+    frames: Frames
+    speech: NDArray[np.bool_]
+    problems: dict[int, str]
+
+    def span(self, clip: int) -> slice:
+        """Where a clip's frames lie."""
+        return slice(self.first_frame[clip], self.first_frame[clip + 1])
+
+    def __getitem__(self, clip: int) -> Cepstra:
+        return Cepstra(self.frames[self.span(clip)], np.zeros(0), self.speech[self.span(clip)])
+
+
+class Features(NamedTuple):
+    """The features of the first clips of a shard."""
+
+    frames: Frames
+    first_frame: NDArray[np.int64]
+
+
+class Graphs(NamedTuple):
+    """The HMM of each utterance, which starts at the node of its own number."""
+
+    nodes: NDArray[Any]
+    arcs: NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Alignment:
+    """The shares of frames, and each frame's likeliest state (or -1), place in the word and entry."""
+
+    occupancy: Occupancy
+    states: NDArray[np.int32]
+    places: NDArray[np.int8]
+    tally: "Tally"
+
+
+class Tally(NamedTuple):
+    """What a pass adds up beside the moments."""
+
+    log_likelihood: float
+    stays: NDArray[np.float64]
+    visits: NDArray[np.float64]
+
+
+def read_clips(script: Script, front_end: FrontEnd, speeds: tuple[float, ...]) -> Clips:
+    """Read the audio. An utterance that cannot be read has no frames, and a problem."""
+    copies: list[list[Cepstra]] = [[] for _ in speeds]
+    problems = {}
+    for number, utterance in enumerate(script.utterances, script.first):
+        try:
+            span = {"start": utterance.start, "end": utterance.end, "channel": utterance.channel}
+            samples = read_audio(utterance.path, front_end.rate, **span)  # type: ignore[arg-type]
+        except PhonotrellisError as error:
+            problems[number], samples = str(error), np.zeros(0, np.float32)
+        for copy, speed in zip(copies, speeds, strict=True):
+            resampler = Resampler(round(front_end.rate * speed), front_end.rate)
+            copy.append(cepstra(front_end, np.append(resampler.feed(samples), resampler.finish())))
+    clips = [clip for copy in copies for clip in copy]
+    return Clips(
+        len(script.utterances),
+        np.cumsum([0, *(len(clip.frames) for clip in clips)]),
+        np.concatenate([clip.frames for clip in clips]),
+        np.concatenate([clip.speech for clip in clips]),
+        problems,
+    )
+
+
+def survey(clips: Clips) -> tuple[NDArray[np.int64], dict[int, str]]:
+    """Each utterance's number of frames, and the problems."""
+    return np.diff(clips.first_frame[: clips.utterances + 1]), clips.problems
+
+
+def loudness_moments(clips: Clips, features: Features | None = None) -> Moments:
+    """The moments of the quiet frames and of the loud ones: their features, or else cepstra."""
+    frames = clips.frames if features is None else features.frames
+    every = np.arange(len(frames))
+    return class_moments(frames, Occupancy.sort(every, clips.speech[every] * 1, every * 0 + 1, 2))
+
+
+def project(clips: Clips, projection: Projection, copies: int) -> Features:
+    """The features of the first `copies` of the utterances, each clip on its own."""
+    count = clips.utterances * copies
+    frames = np.concatenate([projection.features([clips[clip]])[0] for clip in range(count)])
+    return Features(frames, clips.first_frame[: count + 1])
+
+
+def compose(script: Script, tying: Tying) -> Graphs:
+    """Each transcript's HMM, with every pronunciation and optional silence."""
+    weights = Weights(pause=float(np.log(0.5)))
+    vocabulary = make_vocabulary(script.graph, script.pronunciations, tying, weights)
+    network = explore_all(vocabulary, script.starts)
+    return Graphs(network.nodes.copy(), network.arcs.copy())
+
+
+def align(
+    script: Script,
+    graphs: Graphs,
+    features: Features,
+    mixtures: Mixtures,
+    chosen: NDArray[np.bool_],
+    scale: float,
+    beam: float,
+) -> Alignment:
+    """The expectation step, for every copy of the `chosen` utterances of the corpus."""
+    own = np.arange(len(script.utterances), dtype=np.int32)
+    starts = np.resize(np.where(chosen[script.first + own], own, -1), len(features.first_frame) - 1)
+    found = forward_backward(
+        *graphs, starts, mixtures, *features, scale=scale, beam=beam, least=T("least", 0.03)
+    )
+    states = np.append(graphs.nodes["state"], np.int32(-1))[found.likeliest]
+    places = (graphs.nodes["flags"] & BEGINS + ENDS).astype(np.int8)[found.likeliest]
+    total = found.log_likelihood[found.log_likelihood > -np.inf].sum() / scale
+    return Alignment(found.occupancy, states, places, Tally(total, found.stays, found.visits))
+
+
+def with_paths(alignment: Alignment, other: Alignment) -> Alignment:
+    """An alignment that also knows the likeliest states of another's utterances."""
+    return replace(alignment, states=np.maximum(alignment.states, other.states))
+
+
+def accumulate(
+    features: Features, alignment: Alignment, mixtures: Mixtures, with_scatter: bool
+) -> tuple[Moments, Tally, NDArray[np.float64]]:
+    """The moments of each Gaussian, a copy of the tally and, if asked for, each family's scatter."""
+    frames, occupancy = features.frames, alignment.occupancy
+    scatter = family_scatter(frames, occupancy, mixtures.family) if with_scatter else np.zeros(0)
+    total, stays, visits = alignment.tally
+    return gaussian_moments(mixtures, frames, occupancy), Tally(total, +stays, +visits), scatter
+
+
+def state_moments(features: Features, alignment: Alignment) -> Moments:
+    """The moments of each state."""
+    return class_moments(features.frames, alignment.occupancy)
+
+
+def speech_scatter(features: Features, alignment: Alignment) -> NDArray[np.float64]:
+    """The sum of outer products of the frames of speech, each with a 1 appended."""
+    frames = features.frames[alignment.states >= STEPS]
+    frames = np.column_stack([frames, np.ones(len(frames), np.float32)])
+    return np.asarray(frames.T @ frames, np.float64)
+
+
+def spliced_moments(
+    clips: Clips, alignment: Alignment, projection: Projection, states: int
+) -> tuple[Moments, NDArray[np.float64]]:
+    """The moments of each state's spliced frames, and their whole scatter, without silence."""
+    frames = np.concatenate([projection.spliced(clips[clip]) for clip in range(clips.utterances)])
+    path = alignment.states[: len(frames)]
+    # A little silence teaches the features to find it; all of it would drown the speech.
+    kept = np.flatnonzero(
+        (path >= STEPS) | (path >= 0) & (np.arange(len(path)) % T("lda_sil", 4) == 0)
+    )
+    frames = frames[kept]
+    occupancy = Occupancy.sort(np.arange(len(kept)), path[kept], np.ones(len(kept)), states)
+    return class_moments(frames, occupancy), np.asarray(frames.T @ frames, np.float64)
+
+
+def context_moments(features: Features, alignment: Alignment, tying: Tying) -> ContextMoments:
+    """The moments of each phone's steps in each context."""
+    frame, keys = _contexts(features, alignment, tying)
+    seen, row = np.unique(keys, return_inverse=True)
+    occupancy = Occupancy.sort(frame, row, np.ones(len(frame)), len(seen))
+    return ContextMoments(seen, class_moments(features.frames, occupancy))
+
+
+def retie(features: Features, alignment: Alignment, old: Tying, new: Tying) -> Alignment:
+    """The likeliest paths, in the states of new trees."""
+    frame, keys = _contexts(features, alignment, old)
+    seen, row = np.unique(keys, return_inverse=True)
+    states = np.full(len(alignment.states), -1, np.int32)
+    states[frame] = tie(new, seen)[row]
+    count = len(new.family)
+    visits = np.bincount(states[frame], minlength=count).astype(float)
+    stays = np.bincount(states[frame][np.diff(keys, append=-1) == 0], minlength=count)
+    occupancy = Occupancy.sort(frame, states[frame], np.ones(len(frame)), count)
+    return Alignment(occupancy, states, alignment.places, Tally(np.nan, stays * 1.0, visits))
+
+
+def _contexts(
+    features: Features, alignment: Alignment, tying: Tying
+) -> tuple[NDArray[np.intp], NDArray[np.int64]]:
+    """The aligned frames, and the context key of each."""
+    frame = np.flatnonzero(alignment.states >= 0)
+    family = tying.family[alignment.states[frame]]
+    phone, step = np.divmod(family, STEPS)
+    clip = np.searchsorted(features.first_frame, frame, side="right")
+    opens = np.diff(clip, prepend=-1) != 0
+    begins = opens | (np.diff(phone, prepend=-1) != 0) | (np.diff(step, prepend=0) < 0)
+    said, opens = phone[begins], opens[begins]
+    left = np.where(opens, SILENCE, np.roll(said, 1))
+    right = np.where(np.roll(opens, -1), SILENCE, np.roll(said, -1))
+    number = np.cumsum(begins) - 1
+    facts = np.column_stack([family, left[number], right[number], alignment.places[frame]])
+    facts[phone == SILENCE, 1:] = 0
+    return frame, context_keys(facts, len(tying.context))
+
+
+def speaker_changes(
+    script: Script, clips: Clips, alignment: Alignment, projection: Projection, space: SpeakerSpace
+) -> Frames:
+    """The flattened change of each pool at each speed, where there is enough speech to trust it."""
+    changes = []
+    for pool in _pools(script, clips, alignment, lambda number, copy: False):
+        states = [alignment.states[clips.span(clip)] for clip in pool]
+        if sum(int((path >= STEPS).sum()) for path in states) >= 200:
+            features = projection.features([clips[clip] for clip in pool])
+            changes.append(speaker_change(space, features, states).ravel())
+    return np.array(changes, np.float32).reshape(-1, space.directions.shape[1])
+
+
+def adapt(
+    script: Script,
+    clips: Clips,
+    alignment: Alignment,
+    projection: Projection,
+    space: SpeakerSpace,
+    alone: int,
+) -> Features:
+    """Adapted features. Of every three clips, `alone` are adapted to alone, as most files are."""
+    frames = np.empty((len(alignment.states), projection.matrix.shape[1]), np.float32)
+    for pool in _pools(script, clips, alignment, lambda number, copy: (number + copy) % 3 < alone):
+        features = projection.features([clips[clip] for clip in pool])
+        states = [alignment.states[clips.span(clip)] for clip in pool]
+        for clip, mapped in zip(pool, adapted_features(space, features, states), strict=True):
+            frames[clips.span(clip)] = mapped
+    return Features(frames, clips.first_frame[: _clip_count(clips, alignment) + 1])
+
+
+def _clip_count(clips: Clips, alignment: Alignment) -> int:
+    originals = len(alignment.states) < len(clips.frames)
+    return clips.utterances if originals else len(clips.first_frame) - 1
+
+
+def _pools(script: Script, clips: Clips, alignment: Alignment, alone: Any) -> Iterator[list[int]]:
+    """Each pool whole, and then again, one by one, its clips that are to be `alone`."""
+    for copy in range(_clip_count(clips, alignment) // clips.utterances):
+        bounds = np.flatnonzero(np.diff(script.pool, prepend=-1, append=-1))
+        for low, high in pairwise(bounds.tolist()):
+            first = copy * clips.utterances
+            yield list(range(first + low, first + high))
+            if high - low > 1:
+                yield from ([first + n] for n in range(low, high) if alone(script.first + n, copy))
+
+
+def misfits(features: Features, alignment: Alignment, singles: Mixtures) -> NDArray[np.float64]:
+    """For each clip, the nats a frame by which its aligned phones lose to the best-sounding ones.
+
+    NaN for a clip with no path.
+    """
+    gaps = np.full(len(features.first_frame) - 1, np.nan)
+    for clip, (low, high) in enumerate(pairwise(features.first_frame.tolist())):
+        path = alignment.states[low:high]
+        if high > low and path[0] >= 0:
+            scores = all_scores(singles, features.frames[low:high])
+            phones = scores.reshape(len(path), -1, STEPS).max(axis=2)
+            gap = phones.max(axis=1) - phones[np.arange(len(path)), path // STEPS]
+            gaps[clip] = gap.sum() / max(1, ((path >= STEPS) | (gap > 0)).sum())
+    return gaps

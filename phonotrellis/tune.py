@@ -1,0 +1,4 @@
+import os, json
+V = json.loads(os.environ.get("TUNE", "{}"))
+def T(name, default):
+    return V.get(name, default)
