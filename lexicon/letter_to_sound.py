@@ -101,8 +101,11 @@ class LetterToSound:
         """Split a word into numerals, letters to be named, and stretches to be guessed."""
         if len(word) > _MOST_LETTERS:
             return []
-        if word.isdecimal() and "one" not in self._names and all(d in self._names for d in word):
-            return list(word)
+        if "one" not in self._names:
+            if word.isdecimal() and all(digit in self._names for digit in word):
+                return list(word)
+            if not word.isdecimal() and all(letter in self._tokens for letter in word):
+                return [word]  # Its digits or symbols are letters here, as in pinyin's `ni3hao3`.
         pieces = []
         for part in re.split(r"[-_\s]|(?<!\d)\.|\.(?!\d)", word):
             for piece in numerals.spoken(part):

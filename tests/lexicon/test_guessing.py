@@ -115,6 +115,12 @@ def test_scripts_with_a_syllable_to_a_character():
     assert model.pronounce("国中") == ("g", "u", "o", "zh", "o", "ng")
 
 
+def test_digits_outside_english():
+    entries = {"ma1": "m a H", "ni3": "n i L", "mi3": "m i L", "1": "i", "3": "s a n"}
+    guesses = LetterToSound.learn(Lexicon(entries)).pronounce_all(["na1", "31"])
+    assert guesses == [("n", "a", "H"), ("s", "a", "n", "i")]
+
+
 def test_damaged_arrays_are_refused_or_harmless(damaged):
     refused = 0
     for arrays in damaged(LetterToSound.learn(Lexicon({"one": "w a n", "no": "n o"})).to_arrays()):
