@@ -1,6 +1,7 @@
 """Interpolated modified Kneser-Ney smoothing (Chen and Goodman, 1998)."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,7 @@ from phonotrellis.lexicon.ngram_tree import END, NEVER, START, NgramTree
 
 # For counts of 0, 1, 2 and more, where the text is too small or too even to estimate them.
 _DEFAULT_DISCOUNTS = np.array([0.0, 0.5, 1.0, 1.5])
+_BLOCK = 1 << 16
 
 
 def estimate(
@@ -31,22 +33,34 @@ def estimate(
         keys, sorted_places = _sorted_together(keys, places)
         is_new = np.ones(len(keys), bool)
         np.not_equal(keys[1:], keys[:-1], out=is_new[1:])
-        starts = np.flatnonzero(is_new)
-        parents.append((keys[starts] // size).astype(np.int32))
-        words.append(text[sorted_places[starts]])
-        suffixes.append(node_at[sorted_places[starts]])
-        counts.append(np.diff(starts, append=len(keys)).astype(np.int32))
-        node_at[sorted_places] = np.cumsum(is_new, dtype=np.int32) + (first[-1] - 1)
-        first.append(first[-1] + len(starts))
-        del keys, sorted_places, is_new, starts
+        keys = keys[is_new]
+        keys //= size
+        parents.append(keys.astype(np.int32))
+        del keys
+        examples = sorted_places[is_new]
+        words.append(text[examples])
+        suffixes.append(node_at[examples])
+        nodes = np.cumsum(is_new, dtype=np.int32) - 1
+        counts.append(np.zeros(len(examples), np.int32))
+        np.add.at(counts[-1], nodes, np.int32(1))
+        nodes += first[-1]
+        node_at[sorted_places] = nodes
+        first.append(first[-1] + len(examples))
+        del sorted_places, is_new, examples, nodes
     del node_at, places
 
-    parent, word, suffix, count = map(np.concatenate, (parents, words, suffixes, counts))
-    del parents, words, suffixes, counts
+    parent, word, suffix, count = map(_joined, (parents, words, suffixes, counts))
     weights = np.zeros((2, len(word)), np.float32)
     tree = NgramTree(vocabulary, first, parent, word, weights[0], weights[1])
     _smooth(tree, suffix, count)
     return tree, count
+
+
+def _joined(parts: list[NDArray[np.int32]]) -> NDArray[np.int32]:
+    """Join arrays and release them, so that no more than one column is held twice."""
+    whole = np.concatenate(parts)
+    parts.clear()
+    return whole
 
 
 def _sorted_together(keys: NDArray[np.int64], places: Integers) -> tuple[Integers, Integers]:
@@ -66,33 +80,36 @@ def _sorted_together(keys: NDArray[np.int64], places: Integers) -> tuple[Integer
 
 def _smooth(tree: NgramTree, suffix: NDArray[np.int32], count: NDArray[np.int32]) -> None:
     """Fill in the weights of `tree`, from the shortest n-grams up."""
-    shorter = np.array([1 / (len(tree.vocabulary) - 1)])
+    probability = tree.log_probability  # The logarithm is taken in place at the end.
+    probability[0] = 1 / (len(tree.vocabulary) - 1)
     for length, level in enumerate(tree.levels(), 1):
-        below = tree.level(length - 1)
-        adjusted = count[level].copy()
+        adjusted = count[level]
         if length < tree.order:
             # A shorter n-gram counts once for each word seen before it, if any can come before it.
-            longer = suffix[tree.level(length + 1)] - level.start
-            contexts = np.bincount(longer, minlength=len(adjusted))
-            np.copyto(adjusted, contexts, where=contexts > 0, casting="unsafe")
+            contexts = np.zeros(level.stop, np.int32)
+            np.add.at(contexts, suffix[tree.level(length + 1)], np.int32(1))
+            adjusted = np.where(contexts[level] > 0, contexts[level], adjusted)
         if length == 1:
-            adjusted[START] = 0
-        discount = _discounts(adjusted)[np.minimum(adjusted, 3)]
-        history, histories = tree.parent[level] - below.start, below.stop - below.start
-        total = np.bincount(history, adjusted, histories)
-        spare = np.bincount(history, discount, histories)
-        share = np.divide(spare, total, out=np.ones(histories), where=total > 0)
-        probability = (adjusted - discount) / total[history]
-        probability += share[history] * shorter[suffix[level] - below.start]
-        tree.log_probability[level] = np.log(probability)
-        tree.backoff[below] = np.log(share)
-        shorter = probability
+            adjusted = adjusted * (tree.word[level] != START)
+        discounts = _discounts(adjusted)
+        # Whole histories a block at a time, since the working arrays outweigh the model's own.
+        parents = tree.parent[level]
+        cuts = np.unique(np.searchsorted(parents, parents[::_BLOCK])).tolist()
+        for start, stop in pairwise([*cuts, len(parents)]):
+            nodes = slice(level.start + start, level.start + stop)
+            history, seen = parents[start:stop] - parents[start], adjusted[start:stop]
+            discount = discounts[np.minimum(seen, 3)]
+            total = np.bincount(history, seen)[history]
+            share = np.bincount(history, discount)[history] / total
+            probability[nodes] = (seen - discount) / total + share * probability[suffix[nodes]]
+            tree.backoff[tree.parent[nodes]] = np.log(share)
+    np.log(probability, out=probability)
     tree.log_probability[1 + START] = NEVER
-    tree.backoff[0] = 0
+    tree.log_probability[0] = tree.backoff[0] = 0
 
 
 def _discounts(counts: Integers) -> NDArray[np.float64]:
-    seen = np.bincount(np.minimum(counts, 5), minlength=6)[1:5]  # N-grams seen 1 to 4 times.
+    seen = np.array([np.count_nonzero(counts == times) for times in (1, 2, 3, 4)])
     if not seen.all():
         return _DEFAULT_DISCOUNTS
     times = np.arange(1, 4)

@@ -93,7 +93,8 @@ def assert_normalised(model, histories):
 
 
 @pytest.mark.parametrize("order", [1, 2, 3, 5])
-def test_estimates_equal_the_textbook_recursion(order):
+def test_estimates_equal_the_textbook_recursion(order, monkeypatch):
+    monkeypatch.setattr("phonotrellis.lexicon.kneser_ney._BLOCK", 7)
     model, reference = NgramModel.estimate(sample(0), order), kneser_ney(sample(0), order)
     for sentence in sample(1, 30):
         words = ("<s>", *sentence, "</s>")
