@@ -11,6 +11,7 @@ from phonotrellis.audio.features import FRAME_SECONDS
 
 Samples = NDArray[np.float32]
 WHOLE_SECONDS = 40  # A recording up to this long is one sentence, and is not cut.
+PAUSE_SECONDS = 0.6
 _LONGEST = 3000  # Frames, like the rest.
 _LEAD = 30
 _LEAST_SPEECH = 6
@@ -32,7 +33,7 @@ class Endpointer:
     utterances is dropped. The cuts do not depend on how the samples are chunked.
     """
 
-    def __init__(self, rate: int, *, pause: float = 0.6, start: float = 0.0) -> None:
+    def __init__(self, rate: int, *, pause: float = PAUSE_SECONDS, start: float = 0.0) -> None:
         self._rate, self._step = rate, round(rate * FRAME_SECONDS)
         self._pause, self._start = round(pause / FRAME_SECONDS), start
         self._held = np.zeros(0, np.float32)  # From frame `_first` on.

@@ -118,6 +118,15 @@ def _store(builder: Any, data: Any, index: Any, value: Any) -> None:
     builder.store(value, _address(builder, data, index), align=4)
 
 
+def _prefetch(builder: Any, data: Any, index: Any) -> None:
+    pointer, number = ir.IntType(8).as_pointer(), ir.IntType(32)
+    kind = ir.FunctionType(ir.VoidType(), [pointer, number, number, number])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    address = builder.bitcast(builder.gep(data, [index]), pointer)
+    builder.call(function, [address, number(0), number(3), number(1)])
+
+
+prefetch = _operation(types.void, _ARRAY, types.intp)(_prefetch)  # A hint: any index is safe.
 load = _operation(_LANES, _ARRAY, types.intp)(
     lambda builder, data, index: builder.load(_address(builder, data, index), align=4)
 )

@@ -5,7 +5,11 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Unpack
 
+import numpy as np
+
 from phonotrellis import tasks
+from phonotrellis.acoustics import Frames
+from phonotrellis.audio.speech import PAUSE_SECONDS
 from phonotrellis.batches import run_batch
 from phonotrellis.corpora import Corpus, find_audio
 from phonotrellis.decoding import Decoding
@@ -21,6 +25,9 @@ from phonotrellis.tasks import Options, PathLike
 from phonotrellis.workers import workers_for
 
 if TYPE_CHECKING:
+    from phonotrellis.decoder.hmm import HMM
+    from phonotrellis.explaining import Explanation
+    from phonotrellis.streaming import Stream
     from phonotrellis.training.report import Report
 
 _log = logging.getLogger(__name__)
@@ -108,6 +115,39 @@ class Recognizer:
         """
         job = self._decoding(adapt, nbest, channel)
         return _batch(job, find_audio(*paths), adapt, jobs, cluster)
+
+    def stream(self, rate: int, *, pause: float = PAUSE_SECONDS) -> "Stream":
+        """Start listening to live samples. An utterance ends after `pause` seconds of quiet."""
+        from phonotrellis.streaming import Stream
+
+        return Stream(self._listener, self._read, rate, pause)
+
+    def explain(
+        self,
+        audio: AudioLike,
+        rate: int | None = None,
+        *,
+        versus: str | None = None,
+        channel: int | None = None,
+    ) -> "Explanation":
+        """Why the words heard beat `versus`, or else their nearest rival."""
+        from phonotrellis.explaining import explain
+
+        recording = Recording(self._model.acoustics, audio, rate, channel)
+        return explain(self._model, self._listener, self._read, recording, versus)
+
+    def hmm(self) -> "HMM":
+        """The composed graph as a general HMM, whose observations are `features`."""
+        from phonotrellis.exporting import composed_hmm
+
+        return composed_hmm(self._listener)
+
+    def features(self, audio: AudioLike, rate: int | None = None) -> Frames:
+        """The frames that the last pass scores, adapted to the speaker: frames by dimensions."""
+        listener, pieces = self._listener, Recording(self._model.acoustics, audio, rate).pieces()
+        none = np.zeros((0, self._model.acoustics.projection.matrix.shape[1]), np.float32)
+        adapted = (listener.adapt([listener.first_pass(piece)])[0].features for piece in pieces)
+        return np.concatenate([none, *adapted])
 
     @cached_property
     def _listener(self) -> Listener:

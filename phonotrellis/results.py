@@ -78,10 +78,8 @@ class Result:
         parts = list(parts)
         words = [word for part in parts for word in part.words]
         if words and words[-1].end > duration:  # The last frame may overhang the recording.
-            *others, last = words[-1].phones
-            words[-1] = replace(
-                words[-1], end=duration, phones=(*others, replace(last, end=duration))
-            )
+            phones = tuple(replace(p, end=min(p.end, duration)) for p in words[-1].phones)
+            words[-1] = replace(words[-1], end=duration, phones=phones)
         most = max((len(part.alternatives) for part in parts), default=0)
         rivals = [Alternative("", 0.0)][:most]
         for part in parts:

@@ -92,6 +92,7 @@ def score_block(scorer: Scorer, state: int) -> int:
         a = b = c = d = lanes.constant(0.0)  # Four sums hide the latency of the additions.
         x, p = view * dimensions * WIDTH, (first + g) * dimensions * 2
         for _ in range(dimensions // 4):
+            lanes.prefetch(pairs, p + 6 * dimensions)
             a = _add_square(a, views, x, pairs, p)
             b = _add_square(b, views, x + WIDTH, pairs, p + 2)
             c = _add_square(c, views, x + 2 * WIDTH, pairs, p + 4)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from phonotrellis.decoder.acoustic.mixtures import Mixtures
 from phonotrellis.decoder.acoustic.scores import Scorer, begin_block, make_scorer, score
 from phonotrellis.decoder.kernel import bare_kernel, inlined_kernel
-from phonotrellis.decoder.lanes import WIDTH
+from phonotrellis.decoder.lanes import WIDTH, prefetch
 from phonotrellis.decoder.search.composition import (
     CLOSES,
     NODES,
@@ -148,6 +148,7 @@ def _advance(
                 progress["needed"] = -1
                 return False
             needed += node["end"] - node["first"]
+            prefetch(arcs, node["first"])
             cutoff = min(cutoff, old[i]["score"])
             if old[i]["score"] == 0:
                 leader = i

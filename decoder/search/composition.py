@@ -16,6 +16,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from numba.cpython.unsafe.numbers import trailing_zeros
+
 from phonotrellis.decoder.acoustic.tying import BEGINS, CONTEXTS, ENDS, LEFT, RIGHT, SILENCE, STEPS
 from phonotrellis.decoder.kernel import bare_kernel, inlined_kernel
 from phonotrellis.decoder.search.vocabulary import PAUSE, ROOT, Vocabulary
@@ -41,7 +43,10 @@ KEY = np.dtype(
     [("open", "i8"), ("history", "i4"), ("branch", "i4"), ("left", "i4"), ("step", "i4")],
     align=True,
 )
-MEMO = np.dtype([("key", "i8"), ("best", "f4")], align=True)
+# A look-ahead: the best weight below each of a branch's children, by the child's context. The bits
+# of `possible` mark the contexts that have any.
+MEMO = np.dtype([("key", "i8"), ("possible", "i8")], align=True)
+_MEMOS = 1 << 12
 
 
 class Network(NamedTuple):
@@ -65,8 +70,8 @@ def make_network(capacity: int = 1 << 12) -> Network:
         keys=np.zeros(capacity, KEY),
         index=np.zeros(2 * capacity, np.int32),
         counts=np.zeros(3, np.int64),
-        memo=np.zeros(min(capacity, 1 << 16), MEMO),
-        ahead=np.zeros(CONTEXTS, np.float32),
+        memo=np.zeros(_MEMOS, MEMO),
+        ahead=np.zeros((_MEMOS, CONTEXTS + 1), np.float32),
         pending=np.zeros((CONTEXTS + 1, 2), np.int64),
     )
 
@@ -163,7 +168,7 @@ def _enter(
     if branch == PAUSE:
         entry, base = 0, base + vocabulary.pause
     elif entry < 0:
-        while _best_own(vocabulary, network.memo, history, branch) == _NEVER:
+        while not _has_arcs(vocabulary, history, branch):
             base += histories[history]["backoff"]
             history = np.int64(histories[history]["shorter"])
             if history < 0:
@@ -205,25 +210,15 @@ def _emit(
     base: float,
 ) -> None:
     """Add an arc to each tied state that one step of a phone has for the `allowed` next phones."""
-    branches, ahead, pending = vocabulary.branches, network.ahead, network.pending
+    branches, pending = vocabulary.branches, network.pending
     here = branches[branch]
     ends = 0 <= entry < here["own"]
-    parent = ROOT if ends else branch
-    possible = 0
-    child = parent + 1
-    while child < branches[parent]["after"]:
-        context = branches[child]["context"]
-        if allowed >> context & 1:
-            best = np.float32(0)
-            if child == PAUSE:  # It leads to any word, or to the end.
-                best = _best(vocabulary, network.memo, history, np.int64(ROOT))
-                best = max(best, vocabulary.histories[history]["final"])
-            elif ends or entry < 0:
-                best = _best(vocabulary, network.memo, history, child)
-            if best > _NEVER:
-                ahead[context] = max(ahead[context], best) if possible >> context & 1 else best
-                possible |= 1 << context
-        child = np.int64(branches[child]["after"])
+    memo = -1
+    if ends or entry < 0:
+        memo = _look_ahead(vocabulary, network, history, np.int64(ROOT) if ends else branch)
+        possible = allowed & network.memo[memo]["possible"]
+    else:
+        possible = 1 << branches[branch + 1]["context"]
 
     family = here["phone"] * STEPS + step
     place = BEGINS * (here["depth"] == 1) + ENDS * ends
@@ -244,11 +239,10 @@ def _emit(
             else:
                 yes = question["members"] >> (left if question["about"] == LEFT else place) & 1
             at = question["yes"] if yes else question["no"]
-        best, context, rest = _NEVER, 0, part
+        best, rest = (np.float32(0), 0) if memo < 0 else (_NEVER, part)
         while rest:
-            if rest & 1:
-                best = max(best, ahead[context])
-            context, rest = context + 1, rest >> 1
+            best = max(best, network.ahead[memo, trailing_zeros(rest)])
+            rest &= rest - 1
         look = np.float64(best)
         target = _intern(network, history, branch, entry, later_left, step, part, ~at, flags, look)
         if target < 0 or network.counts[ARCS] == len(network.arcs):
@@ -260,34 +254,63 @@ def _emit(
 
 
 @inlined_kernel
-def _best(vocabulary: Vocabulary, memo: NDArray[Any], history: int, branch: int) -> np.float32:
-    """A bound on the weight of the best entry below a branch."""
-    best, paid = _NEVER, np.float32(0)
-    while history >= 0:
-        best = max(best, paid + _best_own(vocabulary, memo, history, branch))
-        paid += vocabulary.histories[history]["backoff"]
-        history = np.int64(vocabulary.histories[history]["shorter"])
-    return best
+def _look_ahead(vocabulary: Vocabulary, network: Network, history: int, parent: int) -> int:
+    """The memo for a history and a branch, made from that of the history that it backs off to."""
+    done, last = np.int64(-1), -1
+    while done != history:
+        # Go down to the first history that has a memo, or whose shorter one has just been done.
+        at = history
+        while True:
+            key = (at + 1 << 32) + parent
+            memo = (key * 0x2545F4914F6CDD1D >> 40) & _MEMOS - 1
+            if network.memo[memo]["key"] == key:
+                break
+            if vocabulary.histories[at]["shorter"] == done:
+                network.memo[memo]["key"] = key
+                _make_memo(vocabulary, network, at, parent, memo, last)
+                break
+            at = np.int64(vocabulary.histories[at]["shorter"])
+        done, last = at, memo
+    return last
 
 
 @inlined_kernel
-def _best_own(vocabulary: Vocabulary, memo: NDArray[Any], history: int, branch: int) -> np.float32:
-    """The best weight among a history's own arcs below a branch."""
+def _make_memo(
+    vocabulary: Vocabulary, network: Network, history: int, parent: int, memo: int, shorter: int
+) -> None:
+    branches, ahead, record = vocabulary.branches, network.ahead, vocabulary.histories[history]
+    possible = network.memo[shorter]["possible"] if shorter >= 0 else 0
+    rest = possible
+    while rest:
+        ahead[memo, trailing_zeros(rest)] = ahead[shorter, trailing_zeros(rest)] + record["backoff"]
+        rest &= rest - 1
+    arc = _first_arc(vocabulary, history, np.int64(branches[parent]["own"]))
+    child = np.uint32(parent + 1)
+    while arc < record["end"] and vocabulary.arc_entry[arc] < branches[parent]["end"]:
+        while vocabulary.arc_entry[arc] >= branches[child]["end"]:
+            child = np.uint32(branches[child]["after"])
+        context, end = branches[child]["context"], branches[child]["end"]
+        best = ahead[memo, context] if possible >> context & 1 else _NEVER
+        while arc < record["end"] and vocabulary.arc_entry[np.uint64(arc)] < end:
+            best = max(best, vocabulary.arc_weight[np.uint64(arc)])
+            arc += 1
+        ahead[memo, context], possible = best, possible | 1 << context
+    if parent == ROOT:  # Silence leads to any word, or to the end.
+        best, rest = record["final"], possible & ~(1 << SILENCE)
+        while rest:
+            best = max(best, ahead[memo, trailing_zeros(rest)])
+            rest &= rest - 1
+        ahead[memo, SILENCE] = best
+        possible = possible & ~(1 << SILENCE) | (best > _NEVER) << SILENCE
+    network.memo[memo]["possible"] = possible
+
+
+@inlined_kernel
+def _has_arcs(vocabulary: Vocabulary, history: int, branch: int) -> bool:
+    """Whether any of a history's own arcs lies below a branch."""
     record, here = vocabulary.histories[history], vocabulary.branches[branch]
-    key = (history + 1 << 32) + branch
-    note = memo[(history * 40503 + branch) & len(memo) - 1]
-    many = record["end"] - record["first"] > 16
-    best: np.float32 = _NEVER
-    if many and note["key"] == key:
-        best = note["best"]
-        return best
     arc = _first_arc(vocabulary, history, np.int64(here["first"]))
-    while arc < record["end"] and vocabulary.arc_entry[arc] < here["end"]:
-        best = max(best, vocabulary.arc_weight[arc])
-        arc += 1
-    if many:
-        note["key"], note["best"] = key, best
-    return best
+    return bool(arc < record["end"] and vocabulary.arc_entry[arc] < here["end"])
 
 
 @inlined_kernel
@@ -295,13 +318,15 @@ def _first_arc(vocabulary: Vocabulary, history: int, entry: int) -> int:
     """The history's first arc whose entry is not below `entry`."""
     low = int(vocabulary.histories[history]["first"])
     high = int(vocabulary.histories[history]["end"])
-    while low < high:
-        middle = (low + high) >> 1
-        if vocabulary.arc_entry[middle] < entry:
-            low = middle + 1
-        else:
-            high = middle
-    return low
+    guess = low + entry - 1  # Right for a history with one arc for every entry, as the shortest is.
+    if low < guess < high and vocabulary.arc_entry[guess - 1] < entry <= vocabulary.arc_entry[guess]:
+        return guess
+    count = high - low
+    while count > 1:
+        half = count >> 1
+        low += half * (vocabulary.arc_entry[np.uint64(low + half - 1)] < entry)
+        count -= half
+    return low + int(count == 1 and vocabulary.arc_entry[np.uint64(low)] < entry)
 
 
 @inlined_kernel
