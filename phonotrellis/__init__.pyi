@@ -14,10 +14,16 @@ from .decoder.hmm import Sensors as Sensors
 from .decoder.hmm import Tracker as Tracker
 from .decoder.hmm import Variable as Variable
 from .errors import PhonotrellisError as PhonotrellisError
+from .hmm_file import load_hmm as load_hmm
+from .hmm_file import save_hmm as save_hmm
 from .lexicon.dictionary import Lexicon as Lexicon
 from .lexicon.letter_to_sound import LetterToSound as LetterToSound
 from .lexicon.ngram import NgramModel as NgramModel
 from .outputs import write_results as write_results
+from .plots.hmm import plot_beliefs as plot_beliefs
+from .plots.hmm import plot_grid as plot_grid
+from .plots.hmm import plot_particles as plot_particles
+from .plots.hmm import plot_trellis as plot_trellis
 from .recognizer import Recognizer as Recognizer
 from .results import Phone as Phone
 from .results import Result as Result

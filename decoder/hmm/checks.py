@@ -35,7 +35,7 @@ def as_floats(values: Any, name: str) -> Floats:
     """An array as the kernels take it, copied only if need be. None and masked entries are NaN."""
     try:
         if isinstance(values, np.ma.MaskedArray):
-            values = values.astype(np.float64).filled(np.nan)
+            values = np.ma.filled(values.astype(np.float64), np.nan)
         array = np.asarray(values)
         if array.dtype.kind == "c":
             raise TypeError("it is complex")

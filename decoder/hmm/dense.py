@@ -4,7 +4,8 @@ Plain probabilities can underflow, so the forward pass proves at each step that 
 matters was lost. Where it cannot, it gives the sequence up, and `logs.py` does it again.
 
 Step t's log-likelihoods are `logs[rows[t]]`, and its move is by action `moves[t]`, or by the only
-matrix if `moves` is empty. Sequence s runs from `bounds[s]` to `bounds[s + 1]`.
+matrix if `moves` is empty. Sequence s runs from `bounds[s]` to `bounds[s + 1]`. `few` comes
+from `vectors.unrolled`.
 """
 
 import math
@@ -12,7 +13,7 @@ import math
 import numpy as np
 
 from phonotrellis.decoder.hmm.checks import Floats, Integers
-from phonotrellis.decoder.hmm.vectors import best_of_sums, sum_of_products
+from phonotrellis.decoder.hmm.vectors import Unrolled, best_of_sums, sum_of_products
 from phonotrellis.decoder.kernel import bare_kernel
 
 # Underflow costs a product at most 1e-304. Rescaling magnifies that by at most 1 / _LEAST_TOTAL,
@@ -29,14 +30,17 @@ _INTEGER_BITS = 1.5 * 2.0**52  # Adding this rounds a number, and leaves it in t
 
 
 @bare_kernel
-def exponentiate(logs: Floats, weights: Floats, flat_weights: Floats, peaks: Floats) -> None:
+def exponentiate(
+    few: Unrolled, logs: Floats, weights: Floats, flat_weights: Floats, peaks: Floats
+) -> None:
     """Fill `weights`, of which `flat_weights` is a view, with exp(logs - each row's peak)."""
+    states = len(few) or logs.shape[1]
     for row in range(len(logs)):
         peak = -np.inf
-        for state in range(logs.shape[1]):
+        for state in range(states):
             peak = max(peak, logs[row, state])
         peaks[row] = peak = peak if peak > -np.inf else 0.0
-        for state in range(logs.shape[1]):
+        for state in range(states):
             weights[row, state] = logs[row, state] - peak
     # The C library's exp does not vectorise. This one does, and is as accurate.
     for index in range(len(flat_weights)):
@@ -70,6 +74,7 @@ def _lost_range(
 
 @bare_kernel
 def forward(
+    few: Unrolled,
     start: Floats,
     panels: Floats,
     least_transition: float,
@@ -89,7 +94,7 @@ def forward(
     Unless they are empty, `filtered[t]` gets P(state t | observations to t), and `gains[t]` the
     factor that normalised it. `work` is three rows with room for whole panels.
     """
-    states = len(start)
+    states = len(few) or len(start)
     belief = work[2]
     for sequence in range(len(totals)):
         first = bounds[sequence]
@@ -100,7 +105,8 @@ def forward(
                 for state in range(states):
                     predicted[state] = start[state]
             else:
-                sum_of_products(belief, panels[moves[step - 1] if len(moves) else 0], predicted)
+                action = moves[step - 1] if len(moves) else 0
+                sum_of_products(belief, panels[action], predicted, states)
                 least = 1.0
                 for state in range(states):
                     least = min(least, predicted[state])
@@ -137,6 +143,7 @@ def forward(
 
 @bare_kernel
 def backward(
+    few: Unrolled,
     reversed_panels: Floats,
     weights: Floats,
     rows: Integers,
@@ -154,7 +161,7 @@ def backward(
     Unless it is empty, `ratios[t]` gets smoothed over predicted probabilities at step t + 1, so
     that P(i at t, j at t + 1) = filtered[t, i] * transitions[i, j] * ratios[t, j].
     """
-    states = filtered.shape[1]
+    states = len(few) or filtered.shape[1]
     message, ratio = work[0], work[1]
     for sequence in range(len(totals)):
         if np.isnan(totals[sequence]):
@@ -165,7 +172,8 @@ def backward(
         for index in range(last, bounds[sequence] - 1, -1):
             step = np.uint64(index)
             if index < last:
-                sum_of_products(ratio, reversed_panels[moves[step] if len(moves) else 0], message)
+                action = moves[step] if len(moves) else 0
+                sum_of_products(ratio, reversed_panels[action], message, states)
             if len(ratios):
                 for state in range(states):
                     ratios[step, state] = ratio[state]
@@ -182,6 +190,7 @@ def backward(
 
 @bare_kernel
 def viterbi(
+    few: Unrolled,
     log_start: Floats,
     log_panels: Floats,
     log_reversed: Floats,
@@ -199,7 +208,7 @@ def viterbi(
     `log_reversed` is [action, to, from]. `table` has a row for each step of the longest sequence.
     Back-pointers are worked out only along the best path, which leaves the inner loop a maximum.
     """
-    states = len(log_start)
+    states = len(few) or len(log_start)
     for sequence in range(len(totals)):
         first, length = bounds[sequence], bounds[sequence + 1] - bounds[sequence]
         totals[sequence] = 0.0
@@ -209,7 +218,7 @@ def viterbi(
             table[0, state] = log_start[state] + logs[rows[first], state]
         for step in range(1, length):
             action = moves[first + step - 1] if len(moves) else 0
-            best_of_sums(table[step - 1], log_panels[action], best)
+            best_of_sums(table[step - 1], log_panels[action], best, states)
             row = np.uint64(rows[np.uint64(first + step)])
             for state in range(states):
                 table[step, state] = best[state] + logs[row, state]

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from phonotrellis.decoder.hmm import checks, dense
 from phonotrellis.decoder.hmm.checks import Floats, Integers
 from phonotrellis.decoder.hmm.estimates import Limits
+from phonotrellis.decoder.hmm.vectors import unrolled
 from phonotrellis.errors import PhonotrellisError
 
 
@@ -26,7 +27,7 @@ class Table:
     def scaled(self) -> tuple[Floats, Floats]:
         """Plain likelihoods over the largest in their row, and the log of that largest."""
         weights, peaks = np.empty(self.logs.shape), np.empty(len(self.logs))
-        dense.exponentiate(self.logs, weights, weights.ravel(), peaks)
+        dense.exponentiate(unrolled(self.logs.shape[1]), self.logs, weights, weights.ravel(), peaks)
         return weights, peaks
 
 
@@ -81,7 +82,7 @@ class Emissions(ABC):
         kinds = set(map(type, sequences))
         try:
             if kinds == {np.ndarray} and len({steps.dtype for steps in sequences}) == 1:
-                return self.encode(np.concatenate(sequences))
+                return self.encode(np.concatenate(sequences) if sequences[1:] else sequences[0])
             if kinds <= {list, tuple, str}:
                 return self.encode(list(chain.from_iterable(sequences)))
         except ValueError:  # One by one, the error can name its sequence.

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from functools import reduce
 from itertools import product
 from typing import Any
 
@@ -75,7 +74,7 @@ class FactoredHMM(Reduced[dict[str, Floats], dict[str, Integers]]):
             checked[name] = Variable(start, tables, parents=parents, values=names[name].names)
         matrices = {action: _matrix(checked, action) for action in _actions(checked) or [None]}
         first_order = HMM(
-            reduce(np.kron, starts.values()),
+            np.ravel(math.prod(np.ix_(*starts.values()))),
             matrices.get(None, matrices),
             emissions,
             states=list(product(*(each.spell(range(each.count)) for each in names.values()))),

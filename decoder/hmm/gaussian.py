@@ -13,6 +13,7 @@ from phonotrellis.decoder.hmm import checks
 from phonotrellis.decoder.hmm.checks import Floats, Integers
 from phonotrellis.decoder.hmm.emissions import Emissions, as_rows, groups
 from phonotrellis.decoder.hmm.estimates import LEAST_WEIGHT, Limits
+from phonotrellis.decoder.hmm.vectors import Unrolled, unrolled
 from phonotrellis.decoder.kernel import bare_kernel
 from phonotrellis.errors import PhonotrellisError
 
@@ -33,21 +34,11 @@ class Moments(NamedTuple):
 
 @bare_kernel
 def _score_diagonal(
-    values: Floats, means: Floats, scales: Floats, heights: Floats, scores: Floats
+    few: Unrolled, values: Floats, means: Floats, scales: Floats, heights: Floats, scores: Floats
 ) -> None:
     """The parameters are dimensions by states. Differences come first, so nothing cancels."""
-    dimensions, states = means.shape
+    dimensions, states = len(means), len(few) or means.shape[1]
     for step in range(len(values)):
-        if states < _FEW_STATES:
-            for state in range(states):
-                score = 0.0
-                for dimension in range(dimensions):
-                    value = values[step, dimension]
-                    if not np.isnan(value):
-                        distance = (value - means[dimension, state]) * scales[dimension, state]
-                        score += heights[dimension, state] - distance * distance
-                scores[step, state] = score
-            continue
         for state in range(states):
             scores[step, state] = 0.0
         for dimension in range(dimensions):
@@ -205,7 +196,7 @@ class Gaussian(Emissions):
     def score(self, codes: Floats) -> Floats:
         if not self._full:
             scores = np.empty((len(codes), self.state_count))
-            _score_diagonal(codes, *self._diagonal_terms, scores)
+            _score_diagonal(unrolled(self.state_count), codes, *self._diagonal_terms, scores)
             return scores
         scores = np.zeros((len(codes), self.state_count))
         for present, steps in _patterns(codes):

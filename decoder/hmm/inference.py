@@ -14,7 +14,7 @@ from phonotrellis.decoder.hmm.chain import Chain
 from phonotrellis.decoder.hmm.checks import Floats, Integers
 from phonotrellis.decoder.hmm.emissions import Emissions, groups
 from phonotrellis.decoder.hmm.evidence import Evidence, encode
-from phonotrellis.decoder.hmm.vectors import LANES
+from phonotrellis.decoder.hmm.vectors import LANES, unrolled
 from phonotrellis.errors import PhonotrellisError
 
 _NOTHING = np.empty(0)
@@ -50,10 +50,19 @@ def _fast_forward(chain: Chain, evidence: Evidence, kept: int) -> tuple[Floats, 
         totals.fill(np.nan)
         return totals, filtered, gains
     dense.forward(
-        *(chain.start, chain.panels, chain.least_transition),
-        *(evidence.table.logs, *evidence.table.scaled),
-        *(evidence.rows, evidence.moves, evidence.bounds),
-        *(np.empty((3, chain.states + LANES)), filtered, gains, totals),
+        unrolled(chain.states),
+        chain.start,
+        chain.panels,
+        chain.least_transition,
+        evidence.table.logs,
+        *evidence.table.scaled,
+        evidence.rows,
+        evidence.moves,
+        evidence.bounds,
+        np.empty((3, chain.states + LANES)),
+        filtered,
+        gains,
+        totals,
     )
     return totals, filtered, gains
 
@@ -120,15 +129,25 @@ def expectations(chain: Chain, evidence: Evidence, *, count: bool) -> Expectatio
         if count:
             beliefs, ratios = np.empty_like(forward), np.empty_like(forward)
         dense.backward(
-            *(chain.reversed_panels, evidence.table.scaled[0]),
-            *(evidence.rows, evidence.moves, evidence.bounds, totals),
-            *(np.empty((2, chain.states + LANES)), forward, gains, beliefs, ratios),
+            unrolled(chain.states),
+            chain.reversed_panels,
+            evidence.table.scaled[0],
+            evidence.rows,
+            evidence.moves,
+            evidence.bounds,
+            totals,
+            np.empty((2, chain.states + LANES)),
+            forward,
+            gains,
+            beliefs,
+            ratios,
         )
         if count:
             for span in map(evidence.span, unfinished):
                 forward[span] = ratios[span] = 0
             counts = np.zeros(chain.matrices.shape)
-            for action, steps in groups(evidence.moves) or [(0, slice(None))]:
+            by_action: list[tuple[int, Any]] = groups(evidence.moves)
+            for action, steps in by_action or [(0, slice(None))]:
                 counts[action] = chain.matrices[action] * (forward[steps].T @ ratios[steps])
             counts = counts.ravel()
     if unfinished:
@@ -177,9 +196,18 @@ def viterbi(chain: Chain, evidence: Evidence) -> tuple[Integers, Floats]:
         return path, totals
     longest = (evidence.bounds[1:] - evidence.bounds[:-1]).max(initial=0)
     dense.viterbi(
-        *(chain.log_start, chain.log_panels, chain.log_reversed, evidence.table.logs),
-        *(evidence.rows, evidence.moves, evidence.bounds),
-        *(np.empty(chain.states + LANES), np.empty((longest, chain.states)), path, totals),
+        unrolled(chain.states),
+        chain.log_start,
+        chain.log_panels,
+        chain.log_reversed,
+        evidence.table.logs,
+        evidence.rows,
+        evidence.moves,
+        evidence.bounds,
+        np.empty(chain.states + LANES),
+        np.empty((longest, chain.states)),
+        path,
+        totals,
     )
     if totals.min(initial=0) == -np.inf:
         log_likelihoods(chain, evidence, strict=True)  # This finds the step to blame.

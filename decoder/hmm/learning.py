@@ -112,13 +112,11 @@ def gather(model: "HMM", sequences: Any, actions: Any, labels: Any) -> Lessons:
 
 def fit(model: "HMM", lessons: Lessons, limits: Limits, schedule: Schedule) -> Fit:
     """The best of the runs that the schedule asks for."""
-    random = (
-        np.random.default_rng(schedule.seed) if schedule.restarts or schedule.from_guess else None
-    )
+    random = np.random.default_rng(schedule.seed)
     fits = []
     for run in range(schedule.restarts + 1):
         first = model
-        if random is not None and (run or schedule.from_guess):
+        if run or schedule.from_guess:
             first = _guess(model, lessons, limits, random)
         fits.append(_climb(first, lessons, limits, schedule))
     return max(fits, key=lambda found: found.log_likelihoods[-1])
@@ -205,13 +203,15 @@ def count(blank: "HMM", lessons: Lessons, limits: Limits) -> "HMM":
     counts = np.bincount(entries, minlength=blank._chain.matrices.size).astype(float)
     beliefs = np.eye(states)[labels]
     # Pooled parameters come first: they are what a state keeps if it has no labels.
-    pooled = blank.emissions.refit(lessons.codes, np.ones_like(beliefs), limits)
-    model = replace(blank, emissions=pooled)
+    rough = blank.emissions.guess(lessons.codes, np.random.default_rng(0), limits)
+    model = replace(blank, emissions=rough.refit(lessons.codes, np.ones_like(beliefs), limits))
+    before = -np.inf
+    # Full covariances with gaps in the data have no closed form; all else settles at once.
     for _ in range(Schedule.iterations):
-        # Full covariances with gaps in the data have no closed form; all else settles at once.
-        before = model.emissions.score(lessons.codes)[np.arange(len(labels)), labels].mean()
         model = _update(model, lessons, beliefs, counts, limits)
-        after = model.emissions.score(lessons.codes)[np.arange(len(labels)), labels].mean()
+        table, rows = model.emissions.tabulate(lessons.codes)
+        after = table.logs[rows, labels].mean()
         if after - before < Schedule.tolerance:
             break
+        before = after
     return model

@@ -14,12 +14,21 @@ from phonotrellis.decoder.kernel import bare_kernel, kernel
 
 _TRUSTED_SUM = 1e-250  # Terms lost to underflow are far below the rounding of such a sum.
 _LEAST_EXPONENT = -746.0
+_LEAST_TERM = -60.0
 
 
 @bare_kernel
 def _exp(exponent: float) -> float:
     """The C library takes a slow path to report underflow."""
     return math.exp(exponent) if exponent > _LEAST_EXPONENT else 0.0
+
+
+@bare_kernel
+def _beside_one(exponent: float) -> float:
+    """exp of a term in a sum whose largest term is 1. Most are that 1, or are lost in rounding."""
+    if exponent == 0:
+        return 1.0
+    return math.exp(exponent) if exponent > _LEAST_TERM else 0.0
 
 
 @bare_kernel
@@ -46,8 +55,9 @@ def propagate(arcs: Arcs, action: int, source: Floats, out: Floats, plain: Float
         if peak > -np.inf:
             total = 0.0
             for arc in range(first, end):
-                total += _exp(arcs.logs[arc] + source[arcs.ends[arc]] - peak)
-            peak += math.log(total)
+                total += _beside_one(arcs.logs[arc] + source[arcs.ends[arc]] - peak)
+            if total > 1:
+                peak += math.log(total)
         out[state] = peak
 
 
@@ -67,7 +77,7 @@ def weigh(prior: Floats, logs: Floats, out: Floats) -> float:
         peak = max(peak, out[state])
     total = 0.0
     for state in range(len(prior)):
-        total += _exp(out[state] - peak)
+        total += _beside_one(out[state] - peak)
     log_total = math.log(total)
     for state in range(len(prior)):
         out[state] = out[state] - peak - log_total

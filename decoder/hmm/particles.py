@@ -20,7 +20,8 @@ def systematic_resample(weights: Floats, random: np.random.Generator) -> Integer
     """Indices at evenly spaced points of the running sum: each is within 1 of its fair count."""
     running = np.cumsum(weights)
     points = (random.random() + np.arange(len(weights))) * (running[-1] / len(weights))
-    return np.searchsorted(running, np.minimum(points, np.nextafter(running[-1], 0)), side="right")
+    points[-1] = min(points[-1], np.nextafter(running[-1], 0))  # Rounding can reach the end.
+    return np.asarray(np.searchsorted(running, points, side="right"))
 
 
 class ParticleFilter:

@@ -16,6 +16,8 @@ from phonotrellis.errors import PhonotrellisError
 
 def split_readings(observations: Any, keys: Sequence[Hashable]) -> list[Any]:
     """Each sensor's own sequence, from steps that are rows, dictionaries or missing."""
+    if set(keys) <= set(getattr(observations, "columns", ())):  # A data frame, in any order.
+        return [observations[key] for key in keys]
     steps = checks.as_steps(observations, "observations")
     if isinstance(steps, np.ndarray) and steps.shape[1:2] == (len(keys),):
         return list(steps.swapaxes(0, 1))

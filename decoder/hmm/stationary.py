@@ -31,8 +31,8 @@ def stationary_distributions(matrix: Any, names: Names, *, unique: bool) -> Floa
     if unique and len(members) > 1:
         one, other = names.spell([members[0][0], members[1][0]])
         raise PhonotrellisError(
-            f"the chain has several stationary distributions: it has {len(members)} closed classes, "
-            f"and states {one!r} and {other!r} never reach each other; "
+            f"the chain has several stationary distributions: it has {len(members)} closed "
+            f"classes, and states {one!r} and {other!r} never reach each other; "
             "stationary_distributions() gives one for each class"
         )
     found = np.zeros((len(members), len(classes)))

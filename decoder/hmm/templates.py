@@ -17,19 +17,23 @@ from phonotrellis.errors import PhonotrellisError
 if TYPE_CHECKING:
     from phonotrellis.decoder.hmm.model import HMM
 
-_LARGEST_NUMBER = 10_000  # Larger integers, such as postcodes, are names and not positions.
-_BROAD = 1e200  # Floors never exceed the old variance, so a blank's must be above any floor.
+_LARGEST_NUMBER = 1000  # Larger integers with gaps between them, such as postcodes, are names.
 
 
 def listed(sequences: Any, what: str = "sequences") -> list[Any]:
     """Sequences that can be read twice: once for their shape, and once to learn from."""
-    return for_each(lambda steps: checks.as_steps(steps, "it"), as_sequences(sequences, what))
+
+    def kept(steps: Any) -> Any:
+        return steps if hasattr(steps, "columns") else checks.as_steps(steps, "it")
+
+    return for_each(kept, as_sequences(sequences, what))
 
 
 def distinct(sequences: Sequence[Any], kind: str) -> int | list[Hashable]:
     """The values that occur, sorted; or their count, if they are numbers that count from 0."""
     seen: set[Any] = set()
     for steps in sequences:
+        steps = checks.as_steps(steps, f"the {kind}s")
         if isinstance(steps, np.ndarray):
             steps = (steps[:, 0] if steps.shape[1:] == (1,) else steps).tolist()
         try:
@@ -41,7 +45,8 @@ def distinct(sequences: Sequence[Any], kind: str) -> int | list[Hashable]:
         raise PhonotrellisError(f"there are no {kind}s to learn from")
     if not all(isinstance(value, int | float | np.number | np.bool_) for value in values):
         return sorted(values, key=str)
-    if all(0 <= value < _LARGEST_NUMBER and value == int(value) for value in values):
+    limit = max(_LARGEST_NUMBER, len(values))
+    if all(0 <= value < limit and value == int(value) for value in values):
         return int(max(values)) + 1
     return sorted(values)
 
@@ -71,11 +76,12 @@ def _emissions(kind: Any, sequences: list[Any], states: int, components: int) ->
         return Categorical(_uniform(states, count), symbols=names)
     if kind not in ("gaussian", "full"):
         raise PhonotrellisError(
-            f'emissions is {kind!r:.40}; give "categorical", "gaussian" or "full", or a list of them'
+            f'emissions is {kind!r:.40}; give "categorical", "gaussian" or "full", '
+            "or a list of them"
         )
     rows = for_each(lambda steps: as_rows(steps, "observations"), sequences)
     dimensions = next((each.shape[1] for each in rows if each.ndim > 1), 1)
-    variance = _BROAD * (np.eye(dimensions) if kind == "full" else np.ones(dimensions))
+    variance = np.eye(dimensions) if kind == "full" else np.ones(dimensions)
     leading = (states,) if components == 1 else (states, components)
     means = np.zeros((*leading, dimensions))
     variances = np.broadcast_to(variance, (*leading, *variance.shape))

@@ -6,7 +6,7 @@ last. LLVM maps them to whatever registers the processor has.
 """
 
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from llvmlite import ir
@@ -16,8 +16,20 @@ from numba.extending import intrinsic
 
 from phonotrellis.decoder.hmm.checks import Floats
 
+Unrolled: TypeAlias = tuple[int, ...]
+_Product: TypeAlias = Callable[[Floats, Floats, Floats, int], None]
+
 LANES = 16
 _FEW_LANES = 4  # A small model fills only the start of its one panel.
+
+
+def unrolled(states: int) -> Unrolled:
+    """A kernel's `few` argument: a tuple as long as a small number of states, or else empty.
+
+    A tuple's length is part of its type. So a kernel is compiled afresh for each small size that
+    is used, without its loops over states, which would cost more than the arithmetic in them.
+    """
+    return (0,) * states if states <= _FEW_LANES else ()
 
 
 def as_panels(matrices: Floats) -> Floats:
@@ -40,17 +52,15 @@ def _larger(builder: Any, left: Any, right: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", left, right), left, right)
 
 
-def _product(
-    combine: Callable[..., Any], gather: Callable[..., Any]
-) -> Callable[[Floats, Floats, Floats], None]:
-    """Make `product(vector, panels, out)`: out[j] gathers combine(vector[i], matrix[i, j])."""
+def _product(combine: Callable[..., Any], gather: Callable[..., Any]) -> _Product:
+    """Make `product(vector, panels, out, rows)`. It gathers combine(vector[i], matrix[i, j])."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector, panels, out = (
             context.make_array(kind)(context, builder, value)
-            for kind, value in zip(signature.args, arguments, strict=True)
+            for kind, value in zip(signature.args[:3], arguments[:3], strict=True)
         )
-        panel_count, rows, _ = cgutils.unpack_tuple(builder, panels.shape)
+        panel_count, rows = builder.extract_value(panels.shape, 0), arguments[3]
         number = rows.type
 
         def fill(panel: Any, lanes: int) -> None:
@@ -81,12 +91,12 @@ def _product(
                 fill(panel.index, LANES)
         return context.get_dummy_value()
 
-    def product(_context: Any, vector: Any, panels: Any, out: Any) -> Any:
+    def product(_context: Any, vector: Any, panels: Any, out: Any, rows: Any) -> Any:
         if all(array.layout == "C" for array in (vector, panels, out)):
-            return types.void(vector, panels, out), generate
+            return types.void(vector, panels, out, types.intp), generate
         return None
 
-    return cast(Callable[[Floats, Floats, Floats], None], intrinsic(product))
+    return cast(_Product, intrinsic(product))
 
 
 # `panels` is one action's square matrix, and `out` has room for whole panels.
