@@ -30,11 +30,11 @@ _ARPABET = {*_VOWELS, *"BDFGKLMNPRSTVWYZ", "CH", "DH", "DX", "HH", "JH", "NG", "
 _VARIANT = re.compile(r"(?<=.)\(\d+\)$")
 _DECIMAL = re.compile(r"-?(\d*[.,]\d+|\d+\.|\d+(\.\d*)?(?=[eE]-\d))([eE][-+]?\d+)?")
 _FIRST_CELL = re.compile(r"[^\s,;]++ *+([\t;]|(?<!\d),|,(?!\d))")
-_HEADER = re.compile(
-    r"\W*+((head)?words?|letters?|graphemes?|spelling|orthography)\W++(prob\w*+\W++)?"
-    r"(phone(me)?s?|pronunciations?|transcriptions?|sounds?|ipa|arpabet)\b",
-    re.IGNORECASE,
-)
+_HEADINGS = [  # Of the columns of words, probabilities and phones.
+    re.compile(r"(head)?words?|letters?|graphemes?|spelling|orthography"),
+    re.compile(r"prob(ability)?"),
+    re.compile(r"phone(me)?s?|pronunciations?|transcriptions?|sounds?|ipa|arpabet"),
+]
 _TRAILING_COMMENT = re.compile(r"\s(#+|//|;;+)\s+\S.*|\s(#|//|;;+)[^\W\d]{2}.*")
 
 
@@ -80,13 +80,14 @@ def split_lines(text: str) -> Iterator[_Line]:
     lines = unicodedata.normalize("NFC", text).split("\n")
     top = [line.strip() for line in lines[:200] if line.strip() and line[0] not in "#;"]
     separators = Counter(match[1] for line in top if (match := _FIRST_CELL.match(line)))
-    separator = next((mark for mark, count in separators.items() if 2 * count > len(top)), None)
-    first = next((n for n, line in enumerate(lines[:10], 1) if _HEADER.match(line)), 0)
+    usual = next((mark for mark, count in separators.items() if 2 * count > len(top)), None)
+    first, separator, columns = _header(lines[:10]) or (0, usual, [])
     for number, line in enumerate(lines[first:], first + 1):
         if "#" in line or "//" in line or ";;" in line:
             line = _TRAILING_COMMENT.sub("", line.strip())
         if separator and separator in line.strip():
-            head, *cells = (_unquoted(cell) for cell in _cells(line.strip(), separator))
+            cells = _cells(line if columns else line.strip(), separator)
+            head, *cells = ["".join(cells[column : column + 1]) for column in columns] or cells
             fields = [head, *" ".join(cells).split()] if head else " ".join(cells).split()
         else:
             fields = line.split()
@@ -94,16 +95,26 @@ def split_lines(text: str) -> Iterator[_Line]:
             yield number, fields[0], tuple(map(sys.intern, fields[1:]))
 
 
+def _header(lines: list[str]) -> tuple[int, str | None, list[int]] | None:
+    """Return a header's line number, its separator, and the columns to read if not simply all."""
+    for number, line in enumerate(lines, 1):
+        separator = next((mark for mark in "\t;," if mark in line), None)
+        names = _cells(line.lower(), separator) if separator else line.lower().split()[:3]
+        found = [[n for n, name in enumerate(names) if kind.fullmatch(name)] for kind in _HEADINGS]
+        is_comment = line.lstrip().startswith(("#", ";;", "//"))
+        if found[0] and found[2] and (separator or found[0] == [0]) and not is_comment:
+            columns = [places[0] for places in found if places]
+            return number, separator, [] if columns == list(range(len(names))) else columns
+    return None
+
+
 def _cells(line: str, separator: str) -> list[str]:
+    if '"' not in line:
+        return [cell.strip() for cell in line.split(separator)]
     # The csv module would take the stress mark of X-SAMPA, a lone ", for an opening quote.
-    if separator == "\t" or '"' not in line:
-        return line.split(separator)
-    return re.findall(f'"(?:[^"]|"")*+"(?={separator}|$)|[^{separator}]+', line)
-
-
-def _unquoted(cell: str) -> str:
-    cell = cell.strip()
-    return cell[1:-1].replace('""', '"') if len(cell) > 1 and cell[0] == '"' == cell[-1] else cell
+    cell = f' *+(?:"((?:[^"\t]|"")*+)" *+|([^{separator}]*+)){separator}'
+    cells = re.findall(cell, line + separator)
+    return [(quoted.replace('""', '"') or plain).strip() for quoted, plain in cells]
 
 
 def _without_comments(lines: list[_Line]) -> list[_Line]:

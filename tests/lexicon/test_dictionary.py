@@ -24,6 +24,7 @@ def rows(pattern, top=""):
         rows("{};{};\n;;\n"),
         rows('"{}","{}"\n'),
         rows('"{}"\t"{}"\n', "word\tphones\n"),
+        rows('{1},,{0},"yes, checked"\n', "Phones,Id,Word,Notes\n"),
         rows("{} 1.0 {}\n"),
         rows("{} 1 {}\n", "read 1 R IY D\n"),
         rows("{}\t0.99\t0.2\t1.3\t0.9\t{}\n"),
