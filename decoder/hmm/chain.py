@@ -73,7 +73,7 @@ class Chain:
         self.start = checks.distributions(start, "start", ["states"])
         self.states = len(self.start)
         self.actions: Names | None = None
-        if isinstance(transitions, Mapping):
+        if isinstance(transitions, Mapping) and not is_sparse(transitions):  # dok_array is both.
             self.actions = Names("action", len(transitions), list(transitions))
             given = {f"transitions[{key!r}]": matrix for key, matrix in transitions.items()}
         elif (isinstance(transitions, list | tuple) and any(map(is_sparse, transitions))) or (

@@ -15,6 +15,7 @@ Integers: TypeAlias = NDArray[np.int64]
 Seed: TypeAlias = int | np.random.Generator | None
 
 SUM_TOLERANCE = 1e-6  # Wide enough for tables that were kept in single precision.
+LARGEST_VALUE = 1e100  # Of an observation or a log-likelihood: squares and sums must not overflow.
 _ROUNDING = 1e-12
 
 
@@ -133,7 +134,9 @@ class Names:
             raise PhonotrellisError(f"there are {len(self.names)} names for {count} {kind}s")
         for name in self.names:
             if is_missing(name) or not isinstance(name, Hashable):
-                raise PhonotrellisError(f"{name!r} cannot name a {kind}; use text or a number")
+                raise PhonotrellisError(
+                    f"{name!r:.40} cannot be among the {kind} names; use text, numbers or tuples"
+                )
         self._numbers = {name: number for number, name in enumerate(self.names)}
         if len(self._numbers) < count:
             twice = Counter(self.names).most_common(1)[0][0]

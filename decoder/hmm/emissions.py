@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from phonotrellis.decoder.hmm import checks, dense
-from phonotrellis.decoder.hmm.checks import Floats, Integers
+from phonotrellis.decoder.hmm.checks import LARGEST_VALUE, Floats, Integers
 from phonotrellis.decoder.hmm.estimates import Limits
 from phonotrellis.decoder.hmm.vectors import unrolled
 from phonotrellis.errors import PhonotrellisError
@@ -119,10 +119,10 @@ class LogLikelihoods(Emissions):
                     f"the {name} have shape {matrix.shape}; they must be steps by states"
                 )
             matrix = np.empty((len(matrix), 0))  # Nothing was observed, so any width will do.
-        if not (matrix < np.inf).all():
+        if not (matrix < LARGEST_VALUE).all():
             matrix = np.where(np.isnan(matrix).all(axis=1, keepdims=True), 0.0, matrix)
-            rule = "each must be finite or -inf, unless the whole row is NaN for a missing step"
-            checks.require(matrix < np.inf, matrix, name, rule)
+            rule = f"each must be under {LARGEST_VALUE:g}, or the whole row NaN for a missing step"
+            checks.require(matrix < LARGEST_VALUE, matrix, name, rule)
         return matrix
 
     def encode_joined(self, sequences: Sequence[Any]) -> NDArray[Any] | None:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from phonotrellis.decoder.hmm import checks
-from phonotrellis.decoder.hmm.checks import Floats, Integers
+from phonotrellis.decoder.hmm.checks import LARGEST_VALUE, Floats, Integers
 from phonotrellis.decoder.hmm.emissions import Emissions, as_rows, groups
 from phonotrellis.decoder.hmm.estimates import LEAST_WEIGHT, Limits
 from phonotrellis.decoder.hmm.vectors import Unrolled, unrolled
@@ -18,7 +18,6 @@ from phonotrellis.decoder.kernel import bare_kernel
 from phonotrellis.errors import PhonotrellisError
 
 _LOG_TWO_PI = math.log(2 * math.pi)
-_LARGEST_VALUE = 1e100  # Squares, and sums of them, must not overflow.
 _RELATIVE_FLOOR = 1e-6
 _CLUSTERED_STEPS = 10_000
 _CLUSTERING_ROUNDS = 10
@@ -188,9 +187,9 @@ class Gaussian(Emissions):
             raise PhonotrellisError(
                 f"the observations have shape {values.shape}; they must be (steps, {dimensions})"
             )
-        if values.size and not -_LARGEST_VALUE < values.min() <= values.max() < _LARGEST_VALUE:
-            rule = f"values must be under {_LARGEST_VALUE:g} in size, or NaN if missing"
-            checks.require(~(np.abs(values) >= _LARGEST_VALUE), values, "observations", rule)
+        if values.size and not -LARGEST_VALUE < values.min() <= values.max() < LARGEST_VALUE:
+            rule = f"values must be under {LARGEST_VALUE:g} in size, or NaN if missing"
+            checks.require(~(np.abs(values) >= LARGEST_VALUE), values, "observations", rule)
         return values
 
     def score(self, codes: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """Exact filtering and fixed-lag smoothing, one step at a time."""
 
+import sys
 from collections import deque
 from typing import Any
 
@@ -44,7 +45,7 @@ class Tracker:
         self._begun = False
         # The log belief, the scores and the move out, for each of the last `lag` steps.
         self._past: deque[tuple[Floats, Floats, int]] = deque(
-            maxlen=checks.whole_number(lag, "lag", 0)
+            maxlen=min(checks.whole_number(lag, "lag", 0), sys.maxsize)
         )
         self.time = 0
         self.log_likelihood = 0.0

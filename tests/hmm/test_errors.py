@@ -115,3 +115,9 @@ def test_a_model_cannot_be_changed_behind_its_back():
     assert model.transitions.tolist() == EVEN
     with pytest.raises(ValueError, match="read-only"):
         model.transitions[0] = 7
+
+
+@pytest.mark.parametrize("layout", ["coo", "csc", "dia", "dok", "lil", "bsr"])
+def test_every_sparse_format(layout):
+    model = HMM([1, 0], sparse.csr_matrix([[0, 1], HALF]).asformat(layout), COIN)
+    assert model.predict(steps=2).tolist() == HALF
