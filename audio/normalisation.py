@@ -32,6 +32,11 @@ class Cepstra:
     starts: NDArray[np.float64]
     speech: NDArray[np.bool_]
 
+    @classmethod
+    def none(cls, front_end: FrontEnd) -> "Cepstra":
+        """No frames at all."""
+        return cls(np.zeros((0, front_end.cepstra), np.float32), np.zeros(0), np.zeros(0, bool))
+
 
 def cepstra(front_end: FrontEnd, samples: NDArray[np.float32], start: float = 0.0) -> Cepstra:
     """The frames of a recording, at the front end's rate, that begins `start` seconds in.
@@ -45,14 +50,13 @@ def cepstra(front_end: FrontEnd, samples: NDArray[np.float32], start: float = 0.
         start += first / front_end.rate
     energies = front_end.energies(samples)
     loudness = frame_loudness(energies)
-    nothing = Cepstra(np.zeros((0, front_end.cepstra), np.float32), np.zeros(0), np.zeros(0, bool))
     if len(energies) < _CLICK_FRAMES:
-        return nothing
+        return Cepstra.none(front_end)
     level, speech = speech_level(loudness)
     kept = np.flatnonzero(~_in_long_run(loudness < level - _DEAD))
     # Raised to the level of speech, a steady hiss or hum would be heard as words.
     if level - np.sort(loudness[kept])[len(kept) // 20] < _STEADY:
-        return nothing
+        return Cepstra.none(front_end)
     frames = levelled(front_end, energies[kept], level)
     return Cepstra(frames, start + kept * FRAME_SECONDS, speech[kept])
 

@@ -18,10 +18,14 @@ SILENCE_NAME = "<sil>"
 
 @dataclass(frozen=True)
 class Projection:
-    """Cepstra, less their channel's mean, are spliced and multiplied by `matrix`."""
+    """Cepstra, less their channel's mean, are spliced and mapped by the affine `matrix`."""
 
     prior_mean: NDArray[np.float32]
     matrix: NDArray[np.float32]
+
+    def linear(self, matrix: NDArray[np.floating]) -> "Projection":
+        """The same with another matrix, and no offset."""
+        return Projection(self.prior_mean, np.pad(matrix, [(0, 1), (0, 0)]).astype(np.float32))
 
     def spliced(self, recording: Cepstra) -> Frames:
         """What the matrix multiplies, for a recording on its own."""
@@ -30,7 +34,7 @@ class Projection:
     def features(self, pool: Sequence[Cepstra]) -> list[Frames]:
         """The features of recordings that share a channel."""
         mean = channel_mean(pool, self.prior_mean)
-        return [splice(recording.frames - mean) @ self.matrix for recording in pool]
+        return [apply(self.matrix, splice(recording.frames - mean)) for recording in pool]
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,11 @@ class Acoustics:
     mixtures: Mixtures
     speakers: SpeakerSpace | None = None
     adapted: Mixtures | None = None
+
+    @property
+    def final(self) -> Mixtures:
+        """The mixtures of the last pass."""
+        return self.adapted or self.mixtures
 
 
 def speaker_change(

@@ -51,7 +51,10 @@ def unpack(header: dict[str, Any], arrays: Archive) -> Acoustics:
     front_end = FrontEnd(**{n: number(settings, n, *r) for n, r in _FRONT_END_RANGES.items()})
     require(front_end.cepstra <= front_end.bands and front_end.rate % 100 == 0, "front end")
     part = arrays.part("projection")
-    matrix = _floats(part, "matrix", front_end.cepstra * (2 * CONTEXT + 1), None)
+    matrix = _floats(part, "matrix", None, None)
+    if len(matrix) % front_end.cepstra == 0:  # TEMPORARY
+        matrix = np.pad(matrix, [(0, 1), (0, 0)])
+    require(len(matrix) == front_end.cepstra * (2 * CONTEXT + 1) + 1, "projection")
     size = matrix.shape[1]
     require(size in range(8, 257, 8), "projection")
     tying = _tying(arrays.part("tying"), len(phones))

@@ -103,7 +103,7 @@ class Listener:
 
     def final_pass(self, adapted: Heard, start: int | None = None) -> Heard:
         """The full search, of features that `adapt` made."""
-        mixtures = self.acoustics.adapted or self.acoustics.mixtures
+        mixtures = self.acoustics.final
         lattice = self._search(adapted.features, mixtures, start, rough=False)
         scores = path_scores(
             self.search.scorer, adapted.features[: len(lattice.states)], lattice.states
@@ -157,27 +157,28 @@ class Listener:
         )
 
     def timings(
-        self, heard: Heard, shifts: NDArray[np.float64] | None = None
+        self, heard: Heard, ends: NDArray[np.float64] | None = None
     ) -> list[tuple[int, tuple[Phone, ...], float]]:
         """For each word: its number among the path's spans, its phones, and its log-likelihood.
 
-        `shifts` moves the end of each phone, silences included, by a number of frames.
+        `ends` are finer estimates, in frames, of where the path leaves each state.
         """
         best, names = heard.lattice.best, self.acoustics.phones
         family = self.acoustics.tying.family[best["state"]]
-        last_steps = best[family % STEPS == STEPS - 1]
-        phones = (family[family % STEPS == STEPS - 1] // STEPS).tolist()
+        last = family % STEPS == STEPS - 1
+        last_steps, phones = best[last], (family[last] // STEPS).tolist()
         edges = np.append(0, last_steps["end"])
-        moved = np.zeros(len(edges)) if shifts is None else np.append(0, shifts) * FRAME_SECONDS
-        clock = heard.recording.starts
-        starts = (clock[edges[:-1]] + moved[:-1]).round(4).tolist()
-        ends = (clock[edges[1:] - 1] + FRAME_SECONDS + moved[1:]).round(4).tolist()
+        exact = edges if ends is None else np.append(0, ends[last]).round(3)
+        clock = heard.recording.starts  # It jumps over any digital silence.
+        after, before = exact[:-1].astype(int), np.ceil(exact[1:]).astype(int) - 1
+        begins = (clock[after] + (exact[:-1] - after) * FRAME_SECONDS).round(4).tolist()
+        stops = (clock[before] + (exact[1:] - before) * FRAME_SECONDS).round(4).tolist()
         totals = np.append(0, heard.scores.cumsum(dtype=float))[edges].tolist()
         closes = [0, *(np.flatnonzero(last_steps["flags"] & CLOSES) + 1).tolist()]
         return [
             (
                 span,
-                tuple(Phone(names[phones[p]], starts[p], ends[p]) for p in range(low, high)),
+                tuple(Phone(names[phones[p]], begins[p], stops[p]) for p in range(low, high)),
                 totals[high] - totals[low],
             )
             for span, (low, high) in enumerate(pairwise(closes))

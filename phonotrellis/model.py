@@ -89,7 +89,7 @@ class Model:
     def describe(self) -> dict[str, Any]:
         """The model's settings and sizes."""
         sound = self.acoustics
-        final = sound.adapted or sound.mixtures
+        final = sound.final
         return {
             "format": FORMAT,
             "sample_rate": sound.front_end.rate,
@@ -106,6 +106,20 @@ class Model:
             "word_penalty": self.word_penalty,
             "notes": list(self.notes),
         }
+
+
+def check_destination(out: str | os.PathLike[str]) -> None:
+    """Refuse, before any work is done, a place where a model cannot go or would destroy a file."""
+    path = Path(out)
+    if path.is_dir():
+        raise PhonotrellisError(f"{out}: is a folder; name a file for the model")
+    if path.is_file() and path.stat().st_size:
+        with path.open("rb") as file:
+            if file.read(41)[30:] != b"header.json":
+                raise PhonotrellisError(f"{out}: exists and is not a model; choose another name")
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise PhonotrellisError(f"{out}: cannot write in {folder}")
 
 
 @contextmanager

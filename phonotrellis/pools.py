@@ -34,19 +34,20 @@ def by_speaker(utterances: Sequence[Utterance]) -> list[list[Utterance]]:
     pools = []
     for group in speakers.values():
         group.sort(key=lambda each: (each.path, each.start))
-        bounds = np.flatnonzero(pool_openings(np.array([_seconds(each) for each in group])))
+        bounds = np.flatnonzero(pool_openings(np.array([seconds(each) for each in group])))
         pools += [group[low:high] for low, high in pairwise([*bounds, len(group)])]
     return pools
 
 
-def pool_openings(seconds: NDArray[np.float64]) -> NDArray[np.bool_]:
+def pool_openings(lengths: NDArray[np.float64]) -> NDArray[np.bool_]:
     """Which of one speaker's utterances, of these lengths, begin a pool. Pools are about equal."""
-    total = seconds.sum() + 1e-9
-    part = (np.cumsum(seconds) - seconds) / total * np.ceil(total / POOL_SECONDS)
+    total = lengths.sum() + 1e-9
+    part = (np.cumsum(lengths) - lengths) / total * np.ceil(total / POOL_SECONDS)
     return np.asarray(np.diff(part.astype(int), prepend=-1) > 0)
 
 
-def _seconds(utterance: Utterance) -> float:
+def seconds(utterance: Utterance) -> float:
+    """The length of an utterance, from its header."""
     try:
         return (utterance.end or audio_info(utterance.path).seconds) - utterance.start
     except PhonotrellisError:

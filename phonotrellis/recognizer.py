@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator
 from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
@@ -11,7 +12,7 @@ from phonotrellis import tasks
 from phonotrellis.acoustics import Frames
 from phonotrellis.audio.speech import PAUSE_SECONDS
 from phonotrellis.batches import run_batch
-from phonotrellis.corpora import Corpus, find_audio
+from phonotrellis.corpora import Corpus, find_audio, read_corpus
 from phonotrellis.decoding import Decoding
 from phonotrellis.errors import PhonotrellisError
 from phonotrellis.lexicon.dictionary import Lexicon
@@ -22,6 +23,7 @@ from phonotrellis.model import Model
 from phonotrellis.recordings import AudioLike, Recording
 from phonotrellis.results import Result
 from phonotrellis.tasks import Options, PathLike
+from phonotrellis.verifying import THRESHOLD, Verifier
 from phonotrellis.workers import workers_for
 
 if TYPE_CHECKING:
@@ -44,7 +46,7 @@ class Recognizer:
         self, model: Model, options: Options | None = None, report: "Report | None" = None
     ) -> None:
         self._options, self.report = tasks.checked(options or {}), report
-        self._model, self._graph = tasks.prepare(model, self._options)
+        self._model, self._graph, self._keywords = tasks.prepare(model, self._options)
 
     @classmethod
     def load(cls, path: PathLike | None = None, **options: Unpack[Options]) -> "Recognizer":
@@ -54,11 +56,8 @@ class Recognizer:
     def using(self, **options: Unpack[Options]) -> "Recognizer":
         """The same sounds, with other words, another language model or grammar, or other weights."""
         given = tasks.checked(options)
-        spent = {"lexicon", "add_words", "lm", "text"}  # These are part of the model by now.
-        if given.keys() & set(tasks.LANGUAGES):
-            spent |= {*tasks.LANGUAGES, "rule"}
-        kept: Any = {name: value for name, value in self._options.items() if name not in spent}
-        return Recognizer(self._model, kept | given)
+        dropped = (*tasks.LANGUAGES, "rule") if given.keys() & set(tasks.LANGUAGES) else ()
+        return Recognizer(self._model, self._lasting(*dropped) | given)
 
     def save(self, path: PathLike) -> None:
         """Write the model, with any dictionary, n-gram and weights given since, but no grammar."""
@@ -95,10 +94,7 @@ class Recognizer:
         """The words in a file, or in samples at `rate`. `adapt` pools a long recording's pieces."""
         recording = Recording(self._model.acoustics, audio, rate, channel)
         with workers_for(jobs) as workers:
-            (result,) = self._decoding(adapt, nbest).results([recording], workers)
-        if result.error:
-            raise PhonotrellisError(result.error)
-        return result
+            return _only(self._decoding(adapt, nbest).results([recording], workers))
 
     def decode_files(
         self,
@@ -115,6 +111,55 @@ class Recognizer:
         """
         job = self._decoding(adapt, nbest, channel)
         return _batch(job, find_audio(*paths), adapt, jobs, cluster)
+
+    def align(
+        self,
+        audio: AudioLike,
+        text: str,
+        rate: int | None = None,
+        *,
+        channel: int | None = None,
+        jobs: int | None = None,
+    ) -> Result:
+        """The times of the words of `text`, as it spells them, in a file or in samples at `rate`."""
+        from phonotrellis.aligning.aligner import Aligning
+        from phonotrellis.aligning.corpus import knowing
+
+        if hasattr(audio, "read"):
+            raise PhonotrellisError("alignment may read the audio twice; give a path or samples")
+        recording = Recording(self._model.acoustics, audio, rate, channel)
+        with workers_for(jobs) as workers:
+            return _only(
+                Aligning(knowing(self._model, [text])).results([recording], [text], workers)
+            )
+
+    def align_files(
+        self,
+        *corpora: PathLike,
+        channel: int | None = None,
+        jobs: int | None = None,
+        cluster: str | None = None,
+    ) -> Iterator[Result]:
+        """A result for each recording of some corpora, adapted to each speaker."""
+        from phonotrellis.aligning.aligner import Aligning
+        from phonotrellis.aligning.corpus import by_recording, knowing
+
+        corpus = read_corpus(*corpora)
+        job = Aligning(
+            knowing(self._model, (each.text or "" for each in corpus.utterances)), channel
+        )
+        results = _batch(job, corpus, True, jobs, cluster)
+        return chain(by_recording(corpus.utterances, results), results)
+
+    def adapt(
+        self, *corpora: PathLike, jobs: int | None = None, cluster: str | None = None
+    ) -> "Recognizer":
+        """A recogniser fitted to some transcribed audio of one speaker or microphone."""
+        from phonotrellis.training.adapting import adapt
+
+        with workers_for(jobs, cluster) as workers:
+            model, report = adapt(self._model, read_corpus(*corpora), workers)
+        return Recognizer(model, self._lasting(), report)
 
     def stream(self, rate: int, *, pause: float = PAUSE_SECONDS) -> "Stream":
         """Start listening to live samples. An utterance ends after `pause` seconds of quiet."""
@@ -154,16 +199,34 @@ class Recognizer:
         beam = self._options.get("beam")
         if self._options.get("phones"):
             return tasks.phone_listener(self._model, beam)
-        return tasks.word_listener(self._model, self._graph, beam)
+        return tasks.word_listener(self._model, self._graph, beam, self._keywords)
 
     @cached_property
     def _read(self) -> Callable[[Heard, int], Result]:
-        return self._listener.result
+        if self._graph is None and not self._keywords:
+            return self._listener.result
+        threshold = self._options.get("threshold")
+        phones = tasks.phone_listener(self._model)
+        return Verifier(
+            self._listener, phones, THRESHOLD if threshold is None else threshold, self._keywords
+        )
+
+    def _lasting(self, *dropped: str) -> Options:
+        """The options that are not part of the model by now."""
+        spent = {"lexicon", "add_words", "lm", "text", *dropped}
+        kept: Any = {name: value for name, value in self._options.items() if name not in spent}
+        return Options(**kept)
 
     def _decoding(self, adapt: bool, nbest: int, channel: int | None = None) -> Decoding:
         if not 0 <= nbest <= _MOST_ALTERNATIVES:
             raise PhonotrellisError(f"nbest is {nbest}; it must be from 0 to {_MOST_ALTERNATIVES}")
         return Decoding(self._listener, self._read, adapt, nbest, channel)
+
+
+def _only(results: list[Result]) -> Result:
+    if results[0].error:
+        raise PhonotrellisError(results[0].error)
+    return results[0]
 
 
 def _batch(

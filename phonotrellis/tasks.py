@@ -13,6 +13,7 @@ from phonotrellis.decoder.search.vocabulary import Pronunciations, Weights
 from phonotrellis.errors import PhonotrellisError
 from phonotrellis.guessing import some
 from phonotrellis.lexicon.dictionary import Lexicon
+from phonotrellis.lexicon.grammar import phrases_graph, read_grammar, read_phrases
 from phonotrellis.lexicon.ngram import NgramModel
 from phonotrellis.lexicon.text import normalise, read_sentences
 from phonotrellis.lexicon.word_graph import WordGraph
@@ -23,8 +24,10 @@ from phonotrellis.tune import T
 _log = logging.getLogger(__name__)
 PathLike = str | os.PathLike[str]
 Sentences = PathLike | Iterable[str]  # A file with one on each line, or the lines themselves.
+Phrases = frozenset[tuple[str, ...]]
 LANGUAGES = "lm", "text", "grammar", "phrases", "keywords", "phones"
 _PAUSE = -3.0
+_KEYWORD_BOOST = 2.0  # Someone who lists a word expects it more than the language model does.
 _PHONE_WEIGHT = 0.5  # Of the weight for words.
 _RANGES = {
     "beam": (1, np.inf),
@@ -68,6 +71,9 @@ def checked(options: Options) -> Options:
             raise PhonotrellisError(f"{name} is {given[name]}; it must be from {low} to {high}")
     if "rule" in given and "grammar" not in given:
         raise PhonotrellisError("a rule needs a grammar")
+    for name in "text", "phrases", "keywords":  # A generator could be read only once.
+        if not isinstance(given.get(name, ""), str | os.PathLike):
+            given[name] = list(given[name])
     return Options(**given)
 
 
@@ -92,8 +98,8 @@ def as_language(
     return None if text is None else NgramModel.estimate(_sentences(text, known, read_sentences), 2)
 
 
-def prepare(model: Model, options: Options) -> tuple[Model, WordGraph | None]:
-    """The model with the options' words and weights, and the graph of any grammar or phrases."""
+def prepare(model: Model, options: Options) -> tuple[Model, WordGraph | None, Phrases]:
+    """The model with the options' words and weights, any grammar's graph, and any keywords."""
     lexicon, added = model.lexicon, Lexicon()
     if (given := options.get("lexicon")) is not None:
         added = as_lexicon(given, model.acoustics.phones[1:])
@@ -103,7 +109,7 @@ def prepare(model: Model, options: Options) -> tuple[Model, WordGraph | None]:
     new = [word for word in added if word not in language]
     if new and options.get("add_words"):
         language = language.with_words(new)
-    elif new and graph is None and not options.get("phones"):
+    elif new and graph is None and not options.keys() & {"phones", "keywords"}:
         _log.warning(
             "the language model lacks %s, so these cannot be heard; --add-words adds them",
             some(new),
@@ -117,7 +123,12 @@ def prepare(model: Model, options: Options) -> tuple[Model, WordGraph | None]:
     )
     if graph or options.keys() & {"lm", "text"}:
         model = pronouncing(model, graph.words if graph else language.words)
-    return model, graph
+    keywords: Phrases = frozenset()
+    if (lines := options.get("keywords")) is not None:
+        keywords = frozenset(map(tuple, _phrases(lines, lexicon)))
+        words = sorted({word for phrase in keywords for word in phrase})
+        model = pronouncing(replace(model, language=language.with_words(words)), words)
+    return model, graph, keywords
 
 
 def pronouncing(model: Model, words: Sequence[str]) -> Model:
@@ -135,10 +146,20 @@ def pronouncing(model: Model, words: Sequence[str]) -> Model:
     return model
 
 
-def word_listener(model: Model, graph: WordGraph | None, beam: float | None = None) -> Listener:
+def word_listener(
+    model: Model,
+    graph: WordGraph | None,
+    beam: float | None = None,
+    keywords: Phrases = frozenset(),
+) -> Listener:
     """A listener for a graph of words, or else for the model's n-gram."""
     words = graph or model.language.graph()
     said = Pronunciations(*model.lexicon.table(words.words, model.acoustics.phones))
+    if wanted := {word for phrase in keywords for word in phrase}:
+        boost = np.array([word in wanted for word in words.words])[said.word] * np.float32(
+            _KEYWORD_BOOST
+        )
+        said = said._replace(log_probability=said.log_probability + boost)
     weights = Weights(model.lm_weight, model.word_penalty, T("pause", _PAUSE))
     return Listener(model.acoustics, words, said, weights, beam=beam, open_ended=graph is None)
 
@@ -163,15 +184,14 @@ def phone_listener(model: Model, beam: float | None = None) -> Listener:
 
 
 def _grammar(options: Options, known: Container[str]) -> WordGraph | None:
-    path, phrases = options.get("grammar"), options.get("phrases", options.get("keywords"))
-    if path is None and phrases is None:
-        return None
-    from phonotrellis.lexicon.grammar import phrases_graph, read_grammar, read_phrases
+    if (path := options.get("grammar")) is not None:
+        return read_grammar(path, known, options.get("rule"))
+    lines = options.get("phrases")
+    return None if lines is None else phrases_graph(_phrases(lines, known))
 
-    if phrases is not None:
-        return phrases_graph(_sentences(phrases, known, read_phrases))
-    assert path is not None
-    return read_grammar(path, known, options.get("rule"))
+
+def _phrases(lines: Sentences, known: Container[str]) -> list[list[str]]:
+    return _sentences(lines, known, read_phrases)
 
 
 def _sentences(

@@ -1,4 +1,8 @@
-import os, json
+import json
+import os
+
 V = json.loads(os.environ.get("TUNE", "{}"))
+
+
 def T(name, default):
     return V.get(name, default)

@@ -8,7 +8,8 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, reduce
+from itertools import chain, islice
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -17,6 +18,7 @@ from threadpoolctl import ThreadpoolController
 from phonotrellis.errors import PhonotrellisError
 
 Value = TypeVar("Value")
+_GROUP = 16
 _IN_MEMORY = 1 << 27  # Bytes of each column; the rest goes to a temporary file.
 
 
@@ -50,11 +52,7 @@ class Workers:
 
     def total(self, function: Callable[..., Value], *arguments: Any) -> Value:
         """Run the function on every shard, and add up the results: numbers, or tuples of them."""
-        results = self.each(function, *arguments)
-        total = next(results)
-        for result in results:
-            total = _add(total, result)
-        return total
+        return in_fixed_groups(add_up, self.each(function, *arguments), shard_count(arguments))
 
     def stream(
         self, function: Callable[..., Value], tasks: Iterable[Any], *common: Any
@@ -110,6 +108,24 @@ def shard_count(arguments: Sequence[Any]) -> int:
 def shard_arguments(arguments: Sequence[Any], shard: int) -> list[Any]:
     """The arguments, with one shard's value in place of each column."""
     return [a.cells[shard] if isinstance(a, Column) else a for a in arguments]
+
+
+def in_fixed_groups(
+    add: Callable[[Iterator[Value]], Value], values: Iterator[Value], count: int
+) -> Value:
+    """Add neighbouring values in small groups, then neighbouring groups, until one sum is left.
+
+    The rounding depends on `count` alone, and a cluster can add each group where it was computed.
+    """
+    if count <= 1:
+        return next(values)
+    sums = (add(chain([first], islice(values, _GROUP - 1))) for first in values)
+    return in_fixed_groups(add, sums, -(-count // _GROUP))
+
+
+def add_up(values: Iterable[Value]) -> Value:
+    """The sum, in order, of numbers or tuples of them. It may overwrite the first."""
+    return reduce(_add, values)
 
 
 def _add(total: Any, more: Any) -> Any:

@@ -30,3 +30,13 @@ def cli():
         return subprocess.run(command, check=False, **options)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def demo_model(tmp_path_factory):
+    """The path of a model trained on the synthetic demo corpus."""
+    from phonotrellis import train
+
+    path = tmp_path_factory.mktemp("demo") / "demo.model"
+    train(ROOT / "examples/demo/corpus", lexicon=ROOT / "examples/demo/words.dict", out=path)
+    return path

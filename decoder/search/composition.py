@@ -14,9 +14,8 @@ whole path has exactly the word graph's score.
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
-
 from numba.cpython.unsafe.numbers import trailing_zeros
+from numpy.typing import NDArray
 
 from phonotrellis.decoder.acoustic.tying import BEGINS, CONTEXTS, ENDS, LEFT, RIGHT, SILENCE, STEPS
 from phonotrellis.decoder.kernel import bare_kernel, inlined_kernel
@@ -319,7 +318,10 @@ def _first_arc(vocabulary: Vocabulary, history: int, entry: int) -> int:
     low = int(vocabulary.histories[history]["first"])
     high = int(vocabulary.histories[history]["end"])
     guess = low + entry - 1  # Right for a history with one arc for every entry, as the shortest is.
-    if low < guess < high and vocabulary.arc_entry[guess - 1] < entry <= vocabulary.arc_entry[guess]:
+    if (
+        low < guess < high
+        and vocabulary.arc_entry[guess - 1] < entry <= vocabulary.arc_entry[guess]
+    ):
         return guess
     count = high - low
     while count > 1:

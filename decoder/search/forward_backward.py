@@ -1,6 +1,7 @@
 """Forward-backward over explored networks, keeping only the nodes within a beam."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,7 @@ from phonotrellis.decoder.acoustic.scores import Scorer, begin_block, make_score
 from phonotrellis.decoder.acoustic.statistics import Occupancy
 from phonotrellis.decoder.kernel import bare_kernel
 from phonotrellis.decoder.lanes import WIDTH
+from phonotrellis.decoder.search.composition import ARC, NODE
 
 _CELL = np.dtype([("node", "i4"), ("state", "i4"), ("alpha", "f8"), ("emission", "f8")], align=True)
 _SHARE = np.dtype([("frame", "i4"), ("state", "i4"), ("weight", "f4")], align=True)
@@ -24,7 +26,7 @@ class Posteriors:
 
     `log_likelihood` is minus infinity for a clip with no path, or one that was not asked for.
     `likeliest` is each frame's likeliest node, or -1. `stays` and `visits` are expected counts, for
-    each state, of self-transitions and of frames.
+    each node, of self-transitions and of frames.
     """
 
     occupancy: Occupancy
@@ -59,7 +61,7 @@ def forward_backward(
     carried = np.zeros(len(nodes))
     totals = np.full(len(starts), -np.inf)
     likeliest = np.full(len(frames), -1, np.int32)
-    counts = np.zeros((2, mixtures.states))
+    counts = np.zeros((len(nodes), 2))
     used = 0
     for clip in np.flatnonzero((starts >= 0) & (np.diff(first_frame) > 0)):
         first, end = first_frame[clip : clip + 2].tolist()
@@ -82,7 +84,35 @@ def forward_backward(
             used = _backward(*trellis, cells, first, end, least, shares, used, likeliest, counts)
     shares = shares[:used]
     occupancy = Occupancy.sort(shares["frame"], shares["state"], shares["weight"], mixtures.states)
-    return Posteriors(occupancy, totals, likeliest, *counts)
+    return Posteriors(occupancy, totals, likeliest, *counts.T)
+
+
+def expected_ends(
+    paths: Sequence[NDArray[np.int32]],
+    mixtures: Mixtures,
+    clips: Sequence[NDArray[np.float32]],
+    *,
+    scale: float,
+    beam: float,
+) -> list[NDArray[np.float64]]:
+    """For each clip's states, in the order visited, the frame at which each is expected to end.
+
+    Averaging over every timing gives boundaries finer than a frame.
+    """
+    first = np.cumsum([0, *(len(path) + 1 for path in paths)])
+    nodes = np.zeros(first[-1], NODE)
+    nodes["state"] = np.concatenate([np.append(-1, path) for path in paths])
+    nodes["first"], nodes["final"] = np.arange(len(nodes)), -np.inf
+    nodes["end"] = nodes["first"] + 1
+    nodes["end"][first[1:] - 1], nodes["final"][first[1:] - 1] = first[1:] - 1, 0
+    arcs = np.zeros(len(nodes), ARC)
+    arcs["target"], arcs["state"] = nodes["first"] + 1, np.roll(nodes["state"], -1)
+    frames = np.concatenate(clips), np.cumsum([0, *map(len, clips)])
+    starts = first[:-1].astype(np.int32)
+    found = forward_backward(
+        nodes, arcs, starts, mixtures, *frames, scale=scale, beam=beam, least=1
+    )
+    return [visits[1:].cumsum() for visits in np.split(found.visits, first[1:-1])]
 
 
 @bare_kernel
@@ -213,8 +243,8 @@ def _backward(
             beta = staying + (1 - stay[state]) * onward
             share = cell["alpha"] * beta
             cell["emission"] *= beta
-            counts[0, state] += cell["alpha"] * staying
-            counts[1, state] += share
+            counts[cell["node"], 0] += cell["alpha"] * staying
+            counts[cell["node"], 1] += share
             if share > least:
                 out = shares[used]
                 out["frame"], out["state"], out["weight"] = first + t, state, share

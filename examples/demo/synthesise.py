@@ -47,7 +47,8 @@ def main() -> None:
             save(path, say(sentence, voice, speed, pitch), random.uniform(22, 34))
             path.with_suffix(".txt").write_text(f"{sentence}\n")
     save(HERE / "gun.flac", say("give me all your money, I have a gun", NEW_VOICE))
-    save(HERE / "gub.flac", say("give me all your money, I have a gub", NEW_VOICE))
+    # The voice does say "gub", but in a hurry, which leaves the sound less to go on.
+    save(HERE / "gub.flac", say("give me all your money, I have a gub", NEW_VOICE, speed=200))
 
 
 if __name__ == "__main__":

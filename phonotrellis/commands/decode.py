@@ -1,10 +1,17 @@
 """`phonotrellis decode`."""
 
-from typing import Any
+import os
+import stat
+import sys
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from phonotrellis.commands import _options
+from phonotrellis.commands import _live, _options
+
+if TYPE_CHECKING:
+    from phonotrellis.recognizer import Recognizer
 
 
 @click.command()
@@ -14,6 +21,8 @@ from phonotrellis.commands import _options
 @_options.listening
 @click.option("--nbest", type=int, default=0, metavar="N", help="List the N best transcripts.")
 @_options.channel
+@click.option("--rate", type=int, metavar="HZ", help="Standard input is raw 16-bit mono audio.")
+@_live.pause
 @_options.output("tsv")
 @_options.workers
 def command(
@@ -22,17 +31,60 @@ def command(
     adapt: bool,
     nbest: int,
     channel: int | None,
+    rate: int | None,
+    pause: float | None,
     format: str,
     out: str | None,
     jobs: int | None,
     cluster: str | None,
     **options: Any,
 ) -> int:
-    """Print the words heard in audio files, folders or manifests."""
+    """Print the words heard in audio files, folders or manifests.
+
+    `-` is standard input. If that is a live pipe, each utterance is printed as it ends.
+    """
+    if "-" in audio:
+        if len(audio) > 1 or cluster is not None:
+            raise click.UsageError("give - on its own, without other audio or --cluster")
+        if sys.stdin is None or sys.stdin.isatty():
+            raise click.UsageError("- is standard input; pipe some audio into it")
+    elif rate is not None or pause is not None:
+        raise click.UsageError("--rate and --pause are for standard input; give - as the audio")
     from phonotrellis.recognizer import Recognizer
 
     recognizer = Recognizer.load(model, **options)
-    results = recognizer.decode_files(
-        *audio, adapt=adapt, nbest=nbest, channel=channel, jobs=jobs, cluster=cluster
-    )
-    return _options.write(results, format, out)
+    how: Any = {"adapt": adapt, "nbest": nbest, "channel": channel, "jobs": jobs}
+    if "-" in audio:
+        return _decode_input(recognizer, rate, pause, how, format, out)
+    return _options.write(recognizer.decode_files(*audio, cluster=cluster, **how), format, out)
+
+
+def _decode_input(
+    recognizer: "Recognizer",
+    rate: int | None,
+    pause: float | None,
+    how: dict[str, Any],
+    format: str,
+    out: str | None,
+) -> int:
+    from phonotrellis.audio.reading import open_audio
+    from phonotrellis.audio.speech import PAUSE_SECONDS
+    from phonotrellis.audio.wave import Input, open_wave
+    from phonotrellis.errors import PhonotrellisError
+    from phonotrellis.results import Result
+
+    source: Any = Input(sys.stdin.buffer)
+    source.name, named = "<stdin>", Result(path="-", name="stdin")
+    try:
+        wave = open_wave(source, None)
+    except PhonotrellisError as error:
+        raise PhonotrellisError(f"standard input: {error}") from error
+    open_ended = wave.length is None if wave else rate is not None
+    live = open_ended and not stat.S_ISREG(os.fstat(sys.stdin.fileno()).st_mode)
+    if (live or pause is not None) and not (how["adapt"] or how["nbest"]):
+        with open_audio(source, raw_rate=rate) as audio:
+            stream = recognizer.stream(audio.rate, pause=pause or PAUSE_SECONDS)
+            blocks = audio.blocks(audio.rate, channel=how["channel"])
+            return _live.transcribe(stream, blocks, format, out, named)
+    result = recognizer.decode(source, rate, **how)
+    return _options.write([replace(result, path=named.path, name=named.name)], format, out)

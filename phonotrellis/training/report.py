@@ -2,7 +2,17 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import NDArray
+
+from phonotrellis.acoustics import Acoustics
+from phonotrellis.audio.features import FRAME_SECONDS
+from phonotrellis.decoder.acoustic.tying import STEPS
 from phonotrellis.guessing import some
+from phonotrellis.training.material import Material
+from phonotrellis.training.screening import Screen
+
+_THIN_SECONDS = 2.0
 
 
 @dataclass(frozen=True)
@@ -58,3 +68,35 @@ class Report:
         if self.held_out:
             lines.append(f"Held out: {self.held_out}.")
         return "\n".join(lines)
+
+
+def make_report(
+    opening: str,
+    acoustics: Acoustics,
+    material: Material,
+    screen: Screen,
+    visits: NDArray[np.float64],
+    held_out: HeldOut | None,
+) -> Report:
+    """`visits` are each state's frames, and `opening` begins the summary."""
+    seconds = np.bincount(acoustics.tying.family // STEPS, visits) * FRAME_SECONDS
+    thin = [p for p in np.argsort(seconds, kind="stable") if p and seconds[p] < _THIN_SECONDS]
+    return Report(
+        summary=f"{opening} {amount(material, screen.usable)}.",
+        left_out=(*material.left_out, *screen.left_out),
+        unreadable=(*material.unreadable, *screen.unreadable),
+        guessed=tuple(
+            (word, count, " ".join(material.lexicon[word][0].phones))
+            for word, count in material.guessed.most_common()
+        ),
+        weakest=screen.weakest,
+        thin_phones={acoustics.phones[phone]: float(seconds[phone]) for phone in thin},
+        held_out=held_out,
+    )
+
+
+def amount(material: Material, used: NDArray[np.bool_]) -> str:
+    """How much audio the `used` utterances are."""
+    speakers = len({material.utterances[number].speaker for number in np.flatnonzero(used)})
+    minutes = material.seconds[used].sum() / 60
+    return f"{minutes:.1f} minutes: {used.sum()} utterances by {speakers} speaker{'s' * (speakers > 1)}"

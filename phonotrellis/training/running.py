@@ -4,26 +4,25 @@ import logging
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from phonotrellis.acoustics import Acoustics
-from phonotrellis.audio.features import FRAME_SECONDS, FrontEnd
+from phonotrellis.audio.features import FrontEnd
 from phonotrellis.corpora import read_corpus
-from phonotrellis.decoder.acoustic.tying import STEPS
 from phonotrellis.errors import PhonotrellisError
 from phonotrellis.lexicon.ngram import NgramModel
-from phonotrellis.model import Model
+from phonotrellis.model import Model, check_destination
 from phonotrellis.recognizer import Recognizer
 from phonotrellis.stages import STAGES
 from phonotrellis.tasks import Options, PathLike, Sentences, as_language, checked, pronouncing
 from phonotrellis.training import holding_out, screening
 from phonotrellis.training.checkpoint import Checkpoint
+from phonotrellis.training.long_recordings import cut_long
 from phonotrellis.training.material import Material, choose_lexicon, gather
-from phonotrellis.training.report import HeldOut, Report
+from phonotrellis.training.report import amount, make_report
 from phonotrellis.training.schedule import Schedule
 from phonotrellis.training.scripts import deal
 from phonotrellis.tune import T
@@ -31,7 +30,6 @@ from phonotrellis.workers import workers_for
 
 _log = logging.getLogger(__name__)
 _LEAST_SECONDS_FOR_CONTEXT = 30.0
-_THIN_SECONDS = 2.0
 
 
 def train(
@@ -60,14 +58,15 @@ def train(
         p for each in corpora for p in ([each] if isinstance(each, str | os.PathLike) else each)
     ]
     corpus = read_corpus(*paths)
-    material = gather(corpus, *choose_lexicon(corpus, lexicon, spelling, letters))
-    language = as_language(lm, text, material.lexicon)
-    rate, lowest_rate = material.band(rate)
-    if material.seconds.sum() < _LEAST_SECONDS_FOR_CONTEXT:
-        until = STAGES[0]
-    checkpoint = Checkpoint(out, material, (until, rate)) if out is not None else None
+    words = choose_lexicon(corpus, lexicon, spelling, letters)
     with workers_for(jobs, cluster) as workers:
-        _log.info("reading %s", _amount(material, np.ones(len(material.utterances), bool)))
+        material = gather(cut_long(corpus, workers), *words)
+        language = as_language(lm, text, material.lexicon)
+        rate, lowest_rate = material.band(rate)
+        if material.seconds.sum() < _LEAST_SECONDS_FOR_CONTEXT:
+            until = STAGES[0]
+        checkpoint = Checkpoint(out, material, (until, rate)) if out is not None else None
+        _log.info("reading %s", amount(material, np.ones(len(material.utterances), bool)))
         front_end = FrontEnd(rate)
         schedule = Schedule(workers, deal(material), front_end, lowest_rate, material.phones, until)
         held, whole = holding_out.choose(material)
@@ -90,27 +89,15 @@ def train(
         visits = schedule.finish(screen.usable)
     model = _model(schedule.acoustics(), material, screen.usable, language)
     model = pronouncing(model, model.language.words)
-    report = _report(model.acoustics, material, screen, visits, held_out)
+    final = model.acoustics.final
+    opening = f"Trained {final.states} states and {len(final.means)} Gaussians on"
+    report = make_report(opening, model.acoustics, material, screen, visits, held_out)
     notes = report.summary, *([f"Held out: {held_out}."] if held_out else [])
     recognizer = Recognizer(replace(model, notes=notes), report=report)
     if out is not None and checkpoint:
         recognizer.save(out)
         checkpoint.remove()
     return recognizer
-
-
-def check_destination(out: PathLike) -> None:
-    """Refuse, before any work is done, a place where a model cannot go or would destroy a file."""
-    path = Path(out)
-    if path.is_dir():
-        raise PhonotrellisError(f"{out}: is a folder; name a file for the model")
-    if path.is_file() and path.stat().st_size:
-        with path.open("rb") as file:
-            if file.read(41)[30:] != b"header.json":
-                raise PhonotrellisError(f"{out}: exists and is not a model; choose another name")
-    folder = next(parent for parent in path.absolute().parents if parent.exists())
-    if not folder.is_dir() or not os.access(folder, os.W_OK):
-        raise PhonotrellisError(f"{out}: cannot write in {folder}")
 
 
 def _model(
@@ -131,34 +118,3 @@ def _model(
         lm_weight=T("lmw", 20.0),
         word_penalty=0.0,
     )
-
-
-def _report(
-    acoustics: Acoustics,
-    material: Material,
-    screen: screening.Screen,
-    visits: NDArray[np.float64],
-    held_out: HeldOut | None,
-) -> Report:
-    final = acoustics.adapted or acoustics.mixtures
-    seconds = np.bincount(acoustics.tying.family // STEPS, visits) * FRAME_SECONDS
-    thin = [p for p in np.argsort(seconds, kind="stable") if p and seconds[p] < _THIN_SECONDS]
-    size = f"{final.states} states and {len(final.means)} Gaussians"
-    return Report(
-        summary=f"Trained {size} on {_amount(material, screen.usable)}.",
-        left_out=(*material.left_out, *screen.left_out),
-        unreadable=(*material.unreadable, *screen.unreadable),
-        guessed=tuple(
-            (word, count, " ".join(material.lexicon[word][0].phones))
-            for word, count in material.guessed.most_common()
-        ),
-        weakest=screen.weakest,
-        thin_phones={acoustics.phones[phone]: float(seconds[phone]) for phone in thin},
-        held_out=held_out,
-    )
-
-
-def _amount(material: Material, used: NDArray[np.bool_]) -> str:
-    speakers = len({material.utterances[number].speaker for number in np.flatnonzero(used)})
-    minutes = material.seconds[used].sum() / 60
-    return f"{minutes:.1f} minutes: {used.sum()} utterances by {speakers} speaker{'s' * (speakers > 1)}"

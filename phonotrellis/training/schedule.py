@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -51,9 +50,7 @@ class Schedule:
         self._fixed = front_end, lowest_rate, phones
         self._speeds = SPEEDS if until in ("lda", "sat") else SPEEDS[:1]
         self.clips = workers.keep(shards.read_clips, self.scripts, front_end, self._speeds)
-        surveys = list(workers.each(shards.survey, self.clips))
-        self.lengths = np.concatenate([lengths for lengths, _ in surveys])
-        self.problems = {n: why for _, problems in surveys for n, why in problems.items()}
+        self.lengths, self.problems = shards.surveyed(workers.each(shards.survey, self.clips))
         self.speakers: SpeakerSpace | None = None
         self.adapted: Mixtures | None = None
 
@@ -73,7 +70,9 @@ class Schedule:
         self.stage, self.chosen = "mono", chosen if chosen.any() else judged
         counts, sums, _ = self.workers.total(shards.loudness_moments, self.clips)
         prior_mean = (sums[1] / counts[1]).astype(np.float32)
-        self.projection = Projection(prior_mean, delta_projection(len(prior_mean), DIMENSIONS))
+        self.projection = Projection(prior_mean, prior_mean).linear(
+            delta_projection(len(prior_mean), DIMENSIONS)
+        )
         self._project(1)
         self._tie(Tying.monophones(len(self._fixed[2])))
         both = self.workers.total(shards.loudness_moments, self.clips, self.features)
@@ -90,7 +89,7 @@ class Schedule:
             self._align(mixtures, few, scale=min(0.3, 0.1 + 0.05 * number), beam=60.0)
             mixtures = self._update(mixtures, 2.0 * mixtures.states if number > 5 else 0)
         self._align(mixtures, judged)
-        work = shards.misfits, self.features, self.alignment, self._singles()
+        work = shards.misfits, self.features, self.alignment, mixtures
         self.mixtures = mixtures
         return np.concatenate(list(self.workers.each(*work)))
 
@@ -182,14 +181,14 @@ class Schedule:
         work = self.clips, self.alignment, self.projection, len(self.tying.family)
         classes, scatter = self.workers.total(shards.spliced_moments, *work)
         matrix = transforms.discriminants(classes, scatter, DIMENSIONS)
-        self.projection = replace(self.projection, matrix=matrix.astype(np.float32))
+        self.projection = self.projection.linear(matrix)
         self._project(self._copies)
         mixtures = self._refine(self._singles(), self._gaussians() / 3, T("mllt", "u"))
         moments, _, scatter = self._accumulate(mixtures, with_scatter=True)
         counts, covariances = transforms.within_gaussians(mixtures, moments, scatter, 50.0)
         counts[:STEPS] /= 10
         matrix = matrix @ transforms.decorrelation(counts, covariances)
-        self.projection = replace(self.projection, matrix=matrix.astype(np.float32))
+        self.projection = self.projection.linear(matrix)
         self._project(self._copies)
 
     def _retie(self, share: float) -> None:

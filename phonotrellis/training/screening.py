@@ -17,7 +17,7 @@ class Screen:
     def __init__(
         self, material: Material, lengths: NDArray[np.int64], problems: dict[int, str]
     ) -> None:
-        self._material, self._lengths = material, lengths
+        self._material, self.lengths = material, lengths
         self.unreadable = tuple(problems.values())
         self.left_out: list[str] = []
         self.weakest: tuple[str, ...] = ()
@@ -32,8 +32,8 @@ class Screen:
             return
         usual = np.median(misfits[self.usable])
         # A brief utterance may fit badly by chance.
-        excess = (misfits / max(usual, 1.0) - 1) * np.sqrt(self._lengths / (self._lengths + 150))
-        self._drop(excess > T("misfit", 1.5), "the audio does not match the transcript")
+        excess = (misfits / max(usual, 1.0) - 1) * np.sqrt(self.lengths / (self.lengths + 150))
+        self._drop(excess > T("misfit", 4.0), "the audio does not match the transcript")
         worst = np.argsort(np.where(self.usable, -excess, np.inf), kind="stable")[:_WEAKEST]
         self.weakest = tuple(label(self._material.utterances[number]) for number in worst)
 

@@ -4,8 +4,8 @@ from itertools import groupby, pairwise
 
 import numpy as np
 
+from phonotrellis.aligning.graphs import chains
 from phonotrellis.decoder.search.vocabulary import Pronunciations
-from phonotrellis.lexicon.word_graph import WordGraph
 from phonotrellis.pools import is_varied, pool_openings
 from phonotrellis.training.material import Material
 from phonotrellis.training.shards import Script
@@ -30,15 +30,9 @@ def deal(material: Material) -> list[Script]:
     bounds = np.flatnonzero(np.diff(pool_start // size, prepend=-1, append=-1))
     scripts = []
     for low, high in pairwise(bounds.tolist()):
-        starts = np.cumsum([0, *(len(words) + 1 for words in sentences[low:high])], dtype=np.int32)
-        arcs = (
-            (state, word, state + 1, 0.0)
-            for start, words in zip(starts.tolist(), sentences[low:high], strict=False)
-            for state, word in enumerate(words, start)
-        )
-        graph = WordGraph.from_arcs(arcs, dict.fromkeys((starts[1:] - 1).tolist(), 0.0))
+        graph, starts = chains(sentences[low:high])
         said = Pronunciations(*material.lexicon.table(graph.words, material.phones))
         scripts.append(
-            Script(low, tuple(utterances[low:high]), pool[low:high], graph, starts[:-1], said)
+            Script(low, tuple(utterances[low:high]), pool[low:high], graph, starts, said)
         )
     return scripts

@@ -1,6 +1,6 @@
 """What a worker does with one shard of the corpus. Each function depends only on its arguments."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -14,8 +14,9 @@ from phonotrellis.audio.normalisation import Cepstra, cepstra
 from phonotrellis.audio.reading import read_audio
 from phonotrellis.audio.samples import Resampler
 from phonotrellis.corpora import Utterance
+from phonotrellis.decoder.acoustic.background import Background
 from phonotrellis.decoder.acoustic.mixtures import Mixtures
-from phonotrellis.decoder.acoustic.scores import all_scores
+from phonotrellis.decoder.acoustic.scores import make_scorer, path_scores
 from phonotrellis.decoder.acoustic.speakers import SpeakerSpace
 from phonotrellis.decoder.acoustic.statistics import (
     Moments,
@@ -127,6 +128,14 @@ def survey(clips: Clips) -> tuple[NDArray[np.int64], dict[int, str]]:
     return np.diff(clips.first_frame[: clips.utterances + 1]), clips.problems
 
 
+def surveyed(
+    surveys: Iterable[tuple[NDArray[np.int64], dict[int, str]]],
+) -> tuple[NDArray[np.int64], dict[int, str]]:
+    """The surveys of all the shards as one."""
+    lengths, problems = zip(*surveys, strict=True)
+    return np.concatenate(lengths), {n: why for each in problems for n, why in each.items()}
+
+
 def loudness_moments(clips: Clips, features: Features | None = None) -> Moments:
     """The moments of the quiet frames and of the loud ones: their features, or else cepstra."""
     frames = clips.frames if features is None else features.frames
@@ -167,7 +176,11 @@ def align(
     states = np.append(graphs.nodes["state"], np.int32(-1))[found.likeliest]
     places = (graphs.nodes["flags"] & BEGINS + ENDS).astype(np.int8)[found.likeliest]
     total = found.log_likelihood[found.log_likelihood > -np.inf].sum() / scale
-    return Alignment(found.occupancy, states, places, Tally(total, found.stays, found.visits))
+    counts = (
+        np.bincount(graphs.nodes["state"] + 1, each, mixtures.states + 1)[1:]
+        for each in (found.stays, found.visits)
+    )
+    return Alignment(found.occupancy, states, places, Tally(total, *counts))
 
 
 def with_paths(alignment: Alignment, other: Alignment) -> Alignment:
@@ -299,17 +312,21 @@ def _pools(script: Script, clips: Clips, alignment: Alignment, alone: Any) -> It
                 yield from ([first + n] for n in range(low, high) if alone(script.first + n, copy))
 
 
-def misfits(features: Features, alignment: Alignment, singles: Mixtures) -> NDArray[np.float64]:
-    """For each clip, the nats a frame by which its aligned phones lose to the best-sounding ones.
+def sample(
+    features: Features, alignment: Alignment, stride: int
+) -> tuple[Frames, NDArray[np.int32]]:
+    """Every so many frames, and their states."""
+    return features.frames[::stride], alignment.states[::stride]
 
-    NaN for a clip with no path.
-    """
+
+def misfits(features: Features, alignment: Alignment, mixtures: Mixtures) -> NDArray[np.float64]:
+    """For each clip, the nats a frame by which its path loses to the background; NaN for no path."""
+    scorer, background = make_scorer(mixtures), Background.of(mixtures)
     gaps = np.full(len(features.first_frame) - 1, np.nan)
     for clip, (low, high) in enumerate(pairwise(features.first_frame.tolist())):
-        path = alignment.states[low:high]
+        frames, path = features.frames[low:high], alignment.states[low:high]
         if high > low and path[0] >= 0:
-            scores = all_scores(singles, features.frames[low:high])
-            phones = scores.reshape(len(path), -1, STEPS).max(axis=2)
-            gap = phones.max(axis=1) - phones[np.arange(len(path)), path // STEPS]
-            gaps[clip] = gap.sum() / max(1, ((path >= STEPS) | (gap > 0)).sum())
+            gap = background.scores(frames) - path_scores(scorer, frames, path)
+            speech = (path >= STEPS) | (gap > 3)  # Or speech that the path takes for silence.
+            gaps[clip] = gap[speech].mean()
     return gaps

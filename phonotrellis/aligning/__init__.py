@@ -1,0 +1,1 @@
+"""Times for the words and phones of known text."""

@@ -1,0 +1,61 @@
+"""Aligning a corpus: guessing its missing words, and giving one result for each recording."""
+
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from os.path import commonprefix
+
+from phonotrellis.audio.reading import audio_info
+from phonotrellis.corpora import Utterance
+from phonotrellis.lexicon.text import normalise
+from phonotrellis.model import Model
+from phonotrellis.results import Result
+
+_log = logging.getLogger(__name__)
+
+
+def knowing(model: Model, texts: Iterable[str]) -> Model:
+    """The model with a guess for each word that its dictionary lacks. Each is listed."""
+    words = Counter(word for text in texts for word in normalise(text, model.lexicon))
+    guesses = model.guesser.guess(words, model.lexicon, model.acoustics.phones)
+    for word, count in words.most_common():
+        if word not in model.lexicon and not (model.guesser.spelling and word in guesses):
+            guess = " ".join(guesses[word][0].phones) if word in guesses else "nothing"
+            _log.warning("not in the dictionary: %s (%d), guessed as %s", word, count, guess)
+    return replace(model, lexicon=model.lexicon.updated(guesses)) if guesses else model
+
+
+def by_recording(utterances: Sequence[Utterance], results: Iterable[Result]) -> Iterator[Result]:
+    """The results in order, those of one recording's intervals joined, and any doubts logged."""
+    left = Counter(each.path for each in utterances if each.end is not None)
+    parts = defaultdict(list)
+    for utterance, result in zip([*utterances], results, strict=False):
+        if utterance.end is None or result.error:
+            yield _noted(result)
+        else:
+            parts[utterance.path].append((utterance.start, result))
+        left[utterance.path] -= utterance.end is not None
+        if not left[utterance.path] and utterance.path in parts:
+            found = [
+                part for _, part in sorted(parts.pop(utterance.path), key=lambda pair: pair[0])
+            ]
+            name = commonprefix([part.name for part in found]).rpartition("-")[0]
+            whole = Result.join(
+                found,
+                duration=audio_info(utterance.path).seconds,
+                path=result.path,
+                name=name if name.endswith(utterance.path.stem) else utterance.path.stem,
+            )
+            yield _noted(
+                replace(whole, words=tuple(sorted(whole.words, key=lambda word: word.start)))
+            )
+
+
+def _noted(result: Result) -> Result:
+    doubts = [(word.start, f"{word.word!r} is doubtful") for word in result.words if word.doubtful]
+    doubts += [(start, "speech has no words") for start, _ in result.unexplained]
+    if doubts:
+        (time, what), more = min(doubts), f", and {len(doubts) - 1} more" * (len(doubts) > 1)
+        _log.warning("%s: at %.2f s, %s%s", result.path, time, what, more)
+    return result

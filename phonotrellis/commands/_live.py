@@ -1,0 +1,161 @@
+"""What the commands that take live audio share: the microphone, Ctrl-C, and prompt output."""
+
+import logging
+import queue
+import shutil
+import signal
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from phonotrellis.commands import _options
+from phonotrellis.errors import PhonotrellisError
+
+if TYPE_CHECKING:
+    from phonotrellis.audio.speech import Samples
+    from phonotrellis.results import Result
+    from phonotrellis.streaming import Stream
+
+_log = logging.getLogger(__name__)
+_PATIENCE_SECONDS = 5
+_LIST_DEVICES = "`python -m sounddevice` lists the choices for --device"
+
+device = click.option(
+    "--device", metavar="NAME", help="A microphone's number or name.  [default: the system's]"
+)
+pause = click.option(
+    "--pause", type=click.FloatRange(0.1, 10), metavar="S", help="Quiet that ends an utterance."
+)
+
+
+class Microphone:
+    """An input device, at its own `rate`."""
+
+    def __init__(self, name: str | None) -> None:
+        try:
+            import sounddevice
+        except ImportError as error:
+            raise PhonotrellisError(
+                "a microphone needs sounddevice; install it with:"
+                " pip install 'phonotrellis[microphone]'"
+            ) from error
+        except OSError as error:
+            raise PhonotrellisError(
+                "a microphone needs the PortAudio library; install libportaudio2 or portaudio"
+            ) from error
+        self._library, self._device = sounddevice, int(name) if name and name.isdecimal() else name
+        with self._explaining("no microphone found"):
+            self.rate = round(
+                sounddevice.query_devices(self._device, "input")["default_samplerate"]
+            )
+
+    @contextmanager
+    def opened(self) -> Iterator[Iterator["Samples"]]:
+        """Start recording. Blocks wait in a queue, so none is lost while the listener is busy."""
+        waiting: queue.SimpleQueue[tuple[Samples, Any]] = queue.SimpleQueue()
+        with self._explaining("cannot open the microphone"):
+            source = self._library.InputStream(
+                device=self._device,
+                samplerate=self.rate,
+                channels=1,
+                dtype="float32",
+                callback=lambda block, _, __, status: waiting.put((block[:, 0].copy(), status)),
+            )
+            source.start()
+        try:
+            yield self._blocks(waiting)
+        finally:
+            source.close()
+
+    def _blocks(self, waiting: "queue.SimpleQueue[tuple[Samples, Any]]") -> Iterator["Samples"]:
+        count, doubtful = 0, True
+        while True:
+            try:
+                block, status = waiting.get(timeout=_PATIENCE_SECONDS)
+            except queue.Empty:
+                raise PhonotrellisError("the microphone has stopped; is it plugged in?") from None
+            count, doubtful = count + len(block), doubtful and not block.any()
+            if status:
+                _log.warning("the microphone lost some audio at %.1f s", count / self.rate)
+            if doubtful and count > _PATIENCE_SECONDS * self.rate:
+                _log.warning("the microphone gives only zeros; unmute it, or allow access to it")
+                doubtful = False
+            yield block
+
+    @contextmanager
+    def _explaining(self, what: str) -> Iterator[None]:
+        try:
+            yield
+        except (self._library.PortAudioError, ValueError) as error:
+            raise PhonotrellisError(f"{what} ({error}); {_LIST_DEVICES}") from error
+
+
+def transcribe(
+    stream: "Stream",
+    blocks: Iterable["Samples"],
+    format: str,
+    out: str | None,
+    source: "Result",
+    *,
+    partials: bool = False,
+) -> int:
+    """Print each utterance as it ends, under the path and name of `source`.
+
+    A file, or a format that holds one recording, is written when the audio ends or on Ctrl-C.
+    """
+    from phonotrellis.outputs.writing import SUFFIXES
+
+    at_end = format in SUFFIXES or out not in (None, "-")
+
+    def results() -> Iterator["Result"]:
+        count = 0
+        for count, result in enumerate(_utterances(stream, blocks, partials), 1):
+            if not at_end:  # A trn file cannot repeat an id.
+                name = f"{source.name}-{count:04}" if format == "trn" else source.name
+                yield replace(result, path=source.path, name=name)
+        if at_end or not count:
+            yield replace(stream.finish(), path=source.path, name=source.name)
+
+    return _options.write(results(), format, out)
+
+
+def _utterances(
+    stream: "Stream", blocks: Iterable["Samples"], partials: bool
+) -> Iterator["Result"]:
+    """The utterances that have words. With `partials`, the words so far are kept on one line."""
+    shown = ""
+
+    def show(text: str) -> None:
+        nonlocal shown
+        if text != shown:
+            room = shutil.get_terminal_size().columns - 1
+            click.echo(f"\r\x1b[K{(shown := text)[-room:]}", nl=False, file=sys.stderr)
+
+    try:
+        for block in _until_interrupted(blocks):
+            for result in stream.feed(block):
+                show("")
+                if result.words:
+                    yield result
+            show(stream.partial if partials else "")
+    finally:
+        show("")
+    yield from (result for result in stream.end() if result.words)
+
+
+def _until_interrupted(blocks: Iterable["Samples"]) -> Iterator["Samples"]:
+    """Ctrl-C ends the audio. It waits for the block in hand, so that no utterance is half done."""
+    pressed: list[int] = []
+    with suppress(KeyboardInterrupt):
+        for block in blocks:
+            usual = signal.signal(signal.SIGINT, lambda number, _: pressed.append(number))
+            try:
+                yield block
+            finally:
+                signal.signal(signal.SIGINT, usual)
+            if pressed:
+                return

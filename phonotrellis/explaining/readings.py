@@ -1,0 +1,150 @@
+"""One sequence of words laid over a recording, with its score taken apart frame by frame."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phonotrellis.decoder.acoustic.tying import STEPS
+from phonotrellis.decoder.search.vocabulary import Pronunciations
+from phonotrellis.errors import PhonotrellisError
+from phonotrellis.guessing import some
+from phonotrellis.lexicon.word_graph import WordGraph
+from phonotrellis.listener import Heard, Listener
+from phonotrellis.model import Model
+from phonotrellis.results import Phone
+
+Ways = dict[tuple[str, ...], float]  # A word's pronunciations, each with its log-probability.
+
+
+@dataclass(frozen=True)
+class Span:
+    """A word, or a silence if `word` is empty, that stops before frame `end`."""
+
+    word: str
+    end: int
+    language: float
+    phones: tuple[Phone, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """The best path through some words. Scores are in nats, weighted as the search weighs them.
+
+    `ending` is the language's score for stopping there. For each frame, `sounds` holds the score
+    of its features and of the move that follows, and `steps` holds `phone * STEPS + step`.
+    """
+
+    spans: tuple[Span, ...] = field(repr=False)
+    ending: float = field(repr=False)
+    sounds: NDArray[np.float64] = field(repr=False)
+    steps: NDArray[np.int32] = field(repr=False)
+
+    def __repr__(self) -> str:
+        return f"Reading({self.text!r}, sound={self.sound:.1f}, language={self.language:.1f})"
+
+    @property
+    def words(self) -> list[str]:
+        """The words, silence left out."""
+        return [span.word for span in self.spans if span.word]
+
+    @property
+    def text(self) -> str:
+        """The words, joined by spaces."""
+        return " ".join(self.words)
+
+    @property
+    def sound(self) -> float:
+        """The log-probability of the frames and their states, given the phones."""
+        return float(self.sounds.sum())
+
+    @property
+    def language(self) -> float:
+        """All that does not depend on the sound. Minus infinity if the words are not allowed."""
+        return sum(span.language for span in self.spans) + self.ending
+
+    @property
+    def total(self) -> float:
+        """What the search maximises."""
+        return self.sound + self.language
+
+
+def read_as(words: Sequence[str], heard: Heard, listener: Listener, model: Model) -> Reading | None:
+    """Fit `words` to the features that were heard, with no beam. None if they are too many."""
+    if len(words) * STEPS > len(heard.features):
+        return None
+    chain = WordGraph.from_arcs(
+        ((n, word, n + 1, 0.0) for n, word in enumerate(words)), {len(words): 0.0}
+    )
+    ways, acoustics, weights = (
+        _ways(chain.words, listener, model),
+        listener.acoustics,
+        listener.weights,
+    )
+    said = _table([ways[word] for word in chain.words], acoustics.phones)
+    forcer = Listener(acoustics, chain, said, weights, beam=np.inf)
+    forced = forcer.final_pass(heard)
+    if not len(forced.lattice.links):
+        return None
+
+    def weighted(log_probability: float) -> float:
+        return weights.language * log_probability if log_probability > -np.inf else -np.inf
+
+    *chances, ending = _chances(listener.graph, words)
+    spans = [Span("", end, weights.pause) for end in forced.lattice.spans["end"].tolist()]
+    for word, chance, (at, phones, _) in zip(words, chances, forcer.timings(forced), strict=True):
+        way = ways[word][tuple(phone.phone for phone in phones)]
+        spans[at] = Span(word, spans[at].end, weighted(chance + way) - weights.word_penalty, phones)
+    states = forced.lattice.states
+    moves = acoustics.final.stay[states].astype(float)
+    leaving = forced.lattice.best["end"] - 1
+    moves[leaving] = 1 - moves[leaving]
+    sounds = forced.scores + np.log(moves)
+    return Reading(tuple(spans), weighted(ending), sounds, acoustics.tying.family[states])
+
+
+def _ways(words: Sequence[str], listener: Listener, model: Model) -> dict[str, Ways]:
+    """How each word is said: as the listener has it, since its words may be bare phones."""
+    names, vocabulary = listener.acoustics.phones, listener.vocabulary
+    branches, numbers = vocabulary.branches[1:], {w: n for n, w in enumerate(listener.graph.words)}
+    strangers = model.pronounce(word for word in words if word not in numbers)
+    ways: dict[str, Ways] = {}
+    for word in words:
+        entries = model.lexicon.get(word) or strangers.get(word) or ()
+        listed = {entry.phones: float(np.log(entry.probability)) for entry in entries}
+        spellings = [phones for phones in listed if set(phones) <= set(names)]
+        if word in numbers:
+            spellings = [
+                tuple(
+                    names[p]
+                    for p in branches["phone"][(branches["first"] <= e) & (e < branches["end"])]
+                )
+                for e in np.flatnonzero(vocabulary.word == numbers[word])
+            ]
+        ways[word] = {phones: listed.get(phones, 0.0) for phones in spellings}
+    if lost := [word for word in words if not ways[word]]:
+        raise PhonotrellisError(f"no pronunciation for {some(lost)}; give a --lexicon")
+    return ways
+
+
+def _table(ways: Sequence[Ways], names: Sequence[str]) -> Pronunciations:
+    entries = [(word, *way) for word, each in enumerate(ways) for way in each.items()]
+    return Pronunciations(
+        np.array([word for word, _, _ in entries], np.int32),
+        np.cumsum([0, *(len(phones) for _, phones, _ in entries)], dtype=np.int32),
+        np.array([names.index(phone) for _, phones, _ in entries for phone in phones], np.int32),
+        np.array([chance for _, _, chance in entries], np.float32),
+    )
+
+
+def _chances(graph: WordGraph, words: Sequence[str]) -> list[float]:
+    """Log-probabilities of each word and the end; minus infinity from where the graph gives out."""
+    if (whole := graph.score(words)) is not None:
+        return whole
+    endless = replace(graph, final_weight=np.zeros_like(graph.final_weight))
+    lengths = range(1, len(words) + 1)
+    allowed = bisect_left(lengths, True, key=lambda length: endless.score(words[:length]) is None)
+    beginning = (endless.score(words[:allowed]) or [])[:allowed]
+    return beginning + [-np.inf] * (len(words) + 1 - allowed)
