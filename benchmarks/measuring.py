@@ -1,0 +1,75 @@
+"""What the benchmarks share: where the data lies, and what a whole process costs."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import soundfile
+
+ROOT = Path(__file__).resolve().parent.parent
+SHARED = Path(os.environ.get("PHONOTRELLIS_SHARED", ROOT.parent / "shared"))
+CORPORA = SHARED / "corpora"
+
+# A child's peak memory starts from its parent's, so a small process stands between.
+_MEASURE = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+status = subprocess.run(sys.argv[1:]).returncode
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print("\\n", usage.ru_utime + usage.ru_stime, time.perf_counter() - start, usage.ru_maxrss / 1024)
+sys.exit(status)
+"""
+
+
+class Cost(NamedTuple):
+    """Seconds of CPU and of the clock, peak memory, and what the process printed."""
+
+    cpu: float
+    wall: float
+    megabytes: float
+    output: str
+
+    def __str__(self):
+        return f"{self.cpu:.2f} CPU s, {self.megabytes:.0f} MB"
+
+
+def run(command):
+    """Run a command to its end."""
+    command = [sys.executable, "-c", _MEASURE, *map(str, command)]
+    paths = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
+    environment = os.environ | {"PYTHONPATH": paths, "OPENBLAS_NUM_THREADS": "1"}
+    done = subprocess.run(command, capture_output=True, text=True, env=environment, check=False)
+    if done.returncode:
+        sys.exit(f"{' '.join(command[3:])} failed:\n{done.stderr}")
+    output, _, usage = done.stdout.rstrip().rpartition("\n")
+    return Cost(*map(float, usage.split()), output)
+
+
+def ours(*arguments):
+    """Run one of our commands."""
+    return run([sys.executable, "-m", "phonotrellis", *arguments])
+
+
+def kaldi(*arguments):
+    """Run the Kaldi recipe. Returns its report, and the cost of Kaldi's own programs alone."""
+    cost = run([sys.executable, SHARED / "peers/kaldi.py", *arguments])
+    report = json.loads(cost.output.splitlines()[-1])
+    return report, cost._replace(cpu=report["cpu_seconds"], wall=report["wall_seconds"])
+
+
+def as_wav(corpus, folder, copies=1):
+    """Copy a corpus with its audio as WAV. Each further copy has speakers of its own."""
+    for source in sorted(path for path in corpus.rglob("*") if path.is_file()):
+        speaker, *rest = source.relative_to(corpus).parts
+        audio = source.suffix != ".txt" and soundfile.read(source, dtype="int16")
+        for copy in range(copies):
+            target = Path(folder, f"{speaker}-{copy}" if copy else speaker, *rest)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            if audio:
+                soundfile.write(target.with_suffix(".wav"), *audio)
+            else:
+                target.write_bytes(source.read_bytes())
+    return folder
