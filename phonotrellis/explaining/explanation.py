@@ -118,7 +118,7 @@ class Explanation:
             for column, (cell, width) in enumerate(zip(cells, widths, strict=True)):
                 gap = " " * (width - cell_len(cell))
                 padded.append(f" {cell}{gap}" if column in WORD_COLUMNS else gap + cell)
-            lines.append("  ".join(padded))
+            lines.append("  ".join(padded).rstrip())
         return "\n".join([*lines, "", self.legend, self.verdict])
 
     def figure(self) -> "Figure":

@@ -4,6 +4,7 @@ import io
 from base64 import b64encode
 from hashlib import sha256
 from html import escape
+from pathlib import Path
 
 import numpy as np
 import soundfile
@@ -67,7 +68,7 @@ _POLICY = (
 
 
 def page(explanation: Explanation) -> str:
-    """The whole page."""
+    """The whole page. It is made to be passed on, so it names the file without its folders."""
     heard, rival = _text(explanation.heard.text or "(silence)"), ""
     if explanation.rival:
         words = _text(explanation.rival.text or "(silence)")
@@ -79,7 +80,7 @@ def page(explanation: Explanation) -> str:
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <title>Why: {heard}</title>
 <style>{_STYLE}</style>
-<p class="note">{_text(explanation.result.path)}</p>
+<p class="note">{_text(Path(explanation.result.path).name)}</p>
 <h1>{heard}</h1>
 {rival}
 <p id="verdict">{_text(explanation.verdict)}</p>

@@ -1,5 +1,6 @@
 """One sequence of words laid over a recording, with its score taken apart frame by frame."""
 
+import math
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -16,7 +17,8 @@ from phonotrellis.listener import Heard, Listener
 from phonotrellis.model import Model
 from phonotrellis.results import Phone
 
-Ways = dict[tuple[str, ...], float]  # A word's pronunciations, each with its log-probability.
+# A word's pronunciations, each with what the search adds for it beside the word's own probability.
+Ways = dict[tuple[str, ...], float]
 
 
 @dataclass(frozen=True)
@@ -75,16 +77,15 @@ def read_as(words: Sequence[str], heard: Heard, listener: Listener, model: Model
     """Fit `words` to the features that were heard, with no beam. None if they are too many."""
     if len(words) * STEPS > len(heard.features):
         return None
-    chain = WordGraph.from_arcs(
-        ((n, word, n + 1, 0.0) for n, word in enumerate(words)), {len(words): 0.0}
-    )
-    ways, acoustics, weights = (
-        _ways(chain.words, listener, model),
-        listener.acoustics,
-        listener.weights,
-    )
+    acoustics, weights = listener.acoustics, listener.weights
+    # A vocabulary needs a word, so pure silence gets one on an arc that no path reaches.
+    arcs = [(n, word, n + 1, 0.0) for n, word in enumerate(words)]
+    spare = 1, listener.graph.words[listener.vocabulary.word.max()], 1, 0.0
+    chain = WordGraph.from_arcs(arcs or [spare], {len(words): 0.0})
+    ways = _ways(chain.words, listener, model)
     said = _table([ways[word] for word in chain.words], acoustics.phones)
-    forcer = Listener(acoustics, chain, said, weights, beam=np.inf)
+    unweighted = weights._replace(language=1.0, word_penalty=0.0)
+    forcer = Listener(acoustics, chain, said, unweighted, beam=np.inf)
     forced = forcer.final_pass(heard)
     if not len(forced.lattice.links):
         return None
@@ -96,7 +97,7 @@ def read_as(words: Sequence[str], heard: Heard, listener: Listener, model: Model
     spans = [Span("", end, weights.pause) for end in forced.lattice.spans["end"].tolist()]
     for word, chance, (at, phones, _) in zip(words, chances, forcer.timings(forced), strict=True):
         way = ways[word][tuple(phone.phone for phone in phones)]
-        spans[at] = Span(word, spans[at].end, weighted(chance + way) - weights.word_penalty, phones)
+        spans[at] = Span(word, spans[at].end, weighted(chance) + way, phones)
     states = forced.lattice.states
     moves = acoustics.final.stay[states].astype(float)
     leaving = forced.lattice.best["end"] - 1
@@ -106,26 +107,34 @@ def read_as(words: Sequence[str], heard: Heard, listener: Listener, model: Model
 
 
 def _ways(words: Sequence[str], listener: Listener, model: Model) -> dict[str, Ways]:
-    """How each word is said: as the listener has it, since its words may be bare phones."""
-    names, vocabulary = listener.acoustics.phones, listener.vocabulary
-    branches, numbers = vocabulary.branches[1:], {w: n for n, w in enumerate(listener.graph.words)}
-    strangers = model.pronounce(word for word in words if word not in numbers)
-    ways: dict[str, Ways] = {}
-    for word in words:
-        entries = model.lexicon.get(word) or strangers.get(word) or ()
-        listed = {entry.phones: float(np.log(entry.probability)) for entry in entries}
-        spellings = [phones for phones in listed if set(phones) <= set(names)]
-        if word in numbers:
-            spellings = [
-                tuple(
-                    names[p]
-                    for p in branches["phone"][(branches["first"] <= e) & (e < branches["end"])]
-                )
-                for e in np.flatnonzero(vocabulary.word == numbers[word])
-            ]
-        ways[word] = {phones: listed.get(phones, 0.0) for phones in spellings}
+    """How each word is said: as the listener has it, or else as the model would."""
+    ways = {word: _listened_for(word, listener) for word in words}
+    names, weights = set(listener.acoustics.phones), listener.weights
+    for word, entries in model.pronounce(word for word in words if not ways[word]).items():
+        ways[word] = {
+            entry.phones: weights.language * math.log(entry.probability) - weights.word_penalty
+            for entry in entries
+            if names.issuperset(entry.phones)
+        }
     if lost := [word for word in words if not ways[word]]:
         raise PhonotrellisError(f"no pronunciation for {some(lost)}; give a --lexicon")
+    return ways
+
+
+def _listened_for(word: str, listener: Listener) -> Ways:
+    """A word's ways in the search's own tables, which know of bare phones and keywords' boosts."""
+    graph, vocabulary = listener.graph, listener.vocabulary
+    number = graph.words.index(word) if word in graph.words else -1
+    chances = graph.arc_weight[graph.arc_word == number]
+    if not np.isfinite(chances).any():
+        return {}
+    branches, ways = vocabulary.branches[1:], {}
+    for entry in np.flatnonzero(vocabulary.word == number):
+        path = branches["phone"][(branches["first"] <= entry) & (entry < branches["end"])]
+        # Each of the entry's arcs is one of the word's, weighted, plus the same score for the way.
+        best = vocabulary.arc_weight[vocabulary.arc_entry == entry].max()
+        phones = tuple(listener.acoustics.phones[phone] for phone in path)
+        ways[phones] = float(best - listener.weights.language * chances.max())
     return ways
 
 
