@@ -1,38 +1,31 @@
-"""A general HMM as one file: an uncompressed zip of `model.json` and arrays in numpy's format.
+"""A general HMM as one archive: its structure in the header, and its tables as numbered arrays.
 
 Loading runs no code from the file. It calls the public constructors, which check every array.
 """
 
-import io
-import json
-import math
 import os
-import zipfile
 from dataclasses import fields
-from tokenize import TokenError
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from phonotrellis.archive import Archive, write_archive
 from phonotrellis.decoder import hmm
 from phonotrellis.decoder.hmm.chain import is_sparse
 from phonotrellis.decoder.hmm.reduced import Repeated
 from phonotrellis.errors import PhonotrellisError
-from phonotrellis.files import replacing
 
 Model = hmm.HMM | hmm.HigherOrderHMM | hmm.FactoredHMM
 
-_FORMAT, _VERSION, _INDEX = "phonotrellis HMM", 1, "model.json"
+_KIND, _FORMAT = "phonotrellis HMM", 1
+_MOST_BYTES = 2 * 10**9  # A larger archive could be written, but not read back.
 _EMISSIONS = [hmm.Categorical, hmm.Gaussian, hmm.GaussianMixture, hmm.LogLikelihoods, hmm.Sensors]
 _CLASSES: dict[str, Any] = {
     kind.__name__: kind for kind in [*Model.__args__, *_EMISSIONS, hmm.Variable, Repeated]
 }
-# What zipfile, json, numpy and the constructors raise on a file that is not as we wrote it.
-_DAMAGE = (
-    *(zipfile.BadZipFile, EOFError, OSError, RuntimeError, SyntaxError, TokenError),
-    *(ArithmeticError, AttributeError, LookupError, TypeError, ValueError),
-)
+# What the constructors raise on a header that is not as we wrote it.
+_DAMAGE = ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError
 
 
 def save_hmm(model: Model, path: str | os.PathLike[str]) -> None:
@@ -41,47 +34,33 @@ def save_hmm(model: Model, path: str | os.PathLike[str]) -> None:
         raise PhonotrellisError(f"{path}: cannot save a {type(model).__name__}; pass the model")
     arrays: list[NDArray[Any]] = []
     try:
-        index = {"format": _FORMAT, "version": _VERSION, "model": _describe(model, arrays)}
+        header = {"kind": _KIND, "format": _FORMAT, "model": _describe(model, arrays)}
     except PhonotrellisError as error:
         raise PhonotrellisError(f"{path}: {error}") from error
-    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
-        archive.writestr(zipfile.ZipInfo(_INDEX), json.dumps(index))
-        for number, array in enumerate(arrays):
-            with archive.open(zipfile.ZipInfo(f"{number}.npy"), "w", force_zip64=True) as member:
-                np.save(member, np.ascontiguousarray(array), allow_pickle=False)
+    if sum(array.nbytes for array in arrays) > _MOST_BYTES:
+        raise PhonotrellisError(f"{path}: the tables are over 2 GB; make the transitions sparse")
+    write_archive(path, header, {str(number): array for number, array in enumerate(arrays)})
 
 
 def load_hmm(path: str | os.PathLike[str]) -> Model:
     """Read a model that `save_hmm` wrote."""
     try:
-        with open(path, "rb") as file:
-            content = file.read()
-    except OSError as error:
-        raise PhonotrellisError(f"{path}: cannot read: {error.strerror}") from error
-    try:
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            # Stored members that fit in the file cannot make us allocate more than its size.
-            stored = all(each.compress_type == zipfile.ZIP_STORED for each in archive.infolist())
-            if not stored or sum(each.compress_size for each in archive.infolist()) > len(content):
-                raise ValueError("it is compressed")
-            members = {name: archive.read(name) for name in archive.namelist()}
-        index = json.loads(members[_INDEX])
-        if index["format"] != _FORMAT:
-            raise ValueError("it is another kind of file")
-        if index["version"] <= _VERSION:
-            model = _build(index["model"], members)
-            if not isinstance(model, Model):
-                raise ValueError("it holds no model")
-            return model
+        header, arrays = Archive.open(path)
+        if header.get("kind") != _KIND:
+            raise PhonotrellisError("not a file of save_hmm; Recognizer.load opens a speech model")
+        if header["format"] > _FORMAT:
+            newer = f"its format, {header['format']}, is newer than this program's, {_FORMAT}"
+            raise PhonotrellisError(f"{newer}; upgrade phonotrellis")
+        model = _build(header["model"], dict(arrays))
+        if not isinstance(model, Model):
+            raise ValueError("it holds no model")
+    except PhonotrellisError as error:
+        raise PhonotrellisError(f"{path}: {error}") from error
     except _DAMAGE as error:
         raise PhonotrellisError(
-            f"{path}: not an HMM file, or a damaged one ({error!s:.200}); "
-            "write it again with save_hmm"
+            f"{path}: damaged ({error!s:.200}); write it again with save_hmm"
         ) from error
-    raise PhonotrellisError(
-        f"{path}: this HMM file has version {index['version']}, and only {_VERSION} is known here; "
-        "upgrade phonotrellis"
-    )
+    return model
 
 
 def _describe(value: Any, arrays: list[NDArray[Any]]) -> Any:
@@ -110,33 +89,23 @@ def _describe(value: Any, arrays: list[NDArray[Any]]) -> Any:
     raise PhonotrellisError(f"cannot save {value!r:.40}; names must be text, numbers or tuples")
 
 
-def _build(value: Any, members: dict[str, bytes]) -> Any:
-    """The inverse of `_describe`. Each member is used up, so none can be multiplied."""
+def _build(value: Any, arrays: dict[str, NDArray[Any]]) -> Any:
+    """The inverse of `_describe`. Each array is used up, so none can be multiplied."""
     match value:
         case list():
-            return tuple(_build(item, members) for item in value)
+            return tuple(_build(item, arrays) for item in value)
         case {"array": number}:
-            return _array(members.pop(f"{number}.npy"))
+            return arrays.pop(str(number))
         case {"dictionary": pairs}:
-            return dict(_build(pairs, members))
+            return dict(_build(pairs, arrays))
         case {"sparse": parts}:
             from scipy import sparse
 
-            probabilities, targets, pointers = _build(parts, members)
+            probabilities, targets, pointers = _build(parts, arrays)
             states = len(pointers) - 1
             return sparse.csr_array((probabilities, targets, pointers), shape=(states, states))
         case {"class": name, "arguments": arguments}:
-            return _CLASSES[name](**{key: _build(item, members) for key, item in arguments.items()})
+            return _CLASSES[name](**{key: _build(item, arrays) for key, item in arguments.items()})
         case dict():
             raise ValueError("it has an unknown entry")
     return value
-
-
-def _array(content: bytes) -> NDArray[Any]:
-    """np.load would allocate whatever size the header claims, before reading anything."""
-    stream = io.BytesIO(content)
-    np.lib.format.read_magic(stream)
-    shape, by_columns, kind = np.lib.format.read_array_header_1_0(stream)
-    if by_columns or kind.kind not in "if":
-        raise ValueError("an array is not of plain numbers")
-    return np.frombuffer(content, kind, math.prod(shape), stream.tell()).reshape(shape)

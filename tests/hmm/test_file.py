@@ -14,6 +14,7 @@ from phonotrellis import (
     HigherOrderHMM,
     LogLikelihoods,
     PhonotrellisError,
+    Recognizer,
     Variable,
     load_hmm,
     save_hmm,
@@ -65,6 +66,14 @@ def test_a_function_is_refused_and_the_old_file_stays(path):
     assert load_hmm(path).states == ("x", "y")
 
 
+def test_a_speech_model_is_not_an_hmm_file_nor_the_reverse(demo_model, path):
+    with pytest.raises(PhonotrellisError, match=r"Recognizer\.load opens a speech model"):
+        load_hmm(demo_model)
+    save_hmm(SPARSE, path)
+    with pytest.raises(PhonotrellisError, match="not a phonotrellis speech model"):
+        Recognizer.load(path)
+
+
 def as_bytes(array):
     stream = io.BytesIO()
     np.save(stream, array)
@@ -74,10 +83,10 @@ def as_bytes(array):
 @pytest.mark.parametrize(
     ("member", "change", "message"),
     [
-        ("model.json", lambda text: text.replace(b'"version": 1', b'"version": 2'), "upgrade"),
-        ("model.json", lambda text: text.replace(b"Categorical", b"Popen"), "damaged"),
-        ("model.json", lambda _: b"[" * 100_000, "damaged"),
-        ("0.npy", lambda _: as_bytes(np.array([None, None])), "not of plain numbers"),
+        ("header.json", lambda text: text.replace(b'"format": 1', b'"format": 2'), "upgrade"),
+        ("header.json", lambda text: text.replace(b"Categorical", b"Popen"), "damaged"),
+        ("header.json", lambda _: b"[" * 100_000, "damaged"),
+        ("0.npy", lambda _: as_bytes(np.array([None, None])), "damaged array 0"),
         ("0.npy", lambda _: as_bytes(np.array([0.5, np.nan])), r"start\[1\] is nan"),
         (
             "0.npy",
