@@ -26,10 +26,7 @@ def run_batch(
     """A result for each utterance. A group is a speaker's if `pooled`, and otherwise any few."""
     size = min(8, 1 + len(utterances) // (8 * workers.jobs))
     groups = by_speaker(utterances) if pooled else list(_chunks(dict.fromkeys(utterances), size))
-    if len(groups) < workers.jobs and workers.local:
-        finished: Iterator[list[Result]] = (job(group, workers) for group in groups)
-    else:
-        finished = workers.stream(job, groups, Workers(1))
+    finished = workers.stream(job, groups, workers if workers.local else Workers(1))
     waiting: dict[Utterance, Result] = {}
     wanted, pairs = Counter(utterances), zip(groups, finished, strict=True)
     for utterance in utterances:

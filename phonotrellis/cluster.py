@@ -5,20 +5,21 @@ worker that holds it is lost.
 """
 
 import copy
-import importlib.metadata
+import hashlib
+import importlib
 import io
 import logging
 import os
 import pickle
 import time
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
+from phonotrellis.archive import Archive
 from phonotrellis.errors import PhonotrellisError
 from phonotrellis.workers import (
     Column,
@@ -26,6 +27,7 @@ from phonotrellis.workers import (
     Workers,
     add_up,
     in_fixed_groups,
+    in_order,
     one_thread_each,
     shard_arguments,
     shard_count,
@@ -76,15 +78,21 @@ class _Cluster(Workers):
 
     def __init__(self, client: Any, address: str) -> None:
         self._client, self._address = client, address
+
+        def their_fingerprint() -> str:  # Nested, so that it can reach a worker that lacks us.
+            from phonotrellis import cluster
+
+            return cluster._fingerprint()
+
         with self._explaining():
             threads = self._await_workers()
-            versions = client.run(importlib.metadata.version, "phonotrellis", on_error="return")
-        own = _version()
-        for worker, version in versions.items():
-            if version != own:
-                found = version if isinstance(version, str) else "missing"
+            fingerprints = client.run(their_fingerprint, on_error="return")
+        for worker, found in fingerprints.items():
+            if found != _fingerprint():
+                fault = "runs another version of" if isinstance(found, str) else "cannot import"
                 raise PhonotrellisError(
-                    f"{worker}: this worker's phonotrellis is {found}; install {own} there"
+                    f"{worker}: this worker {fault} phonotrellis;"
+                    " install the same version there, and restart it"
                 )
         self._homes = [worker for worker in sorted(threads) for _ in range(threads[worker])]
         super().__init__(len(self._homes))
@@ -123,13 +131,8 @@ class _Cluster(Workers):
         self, function: Callable[..., Value], tasks: Iterable[Any], *common: Any
     ) -> Iterator[Value]:
         work = self._send((function, [Column(()), *common]))
-        running: deque[Any] = deque()
-        for task in tasks:
-            running.append(self._submit(function, work, _Parcel(packed=_pack(task))))
-            if len(running) > 4 * self.jobs:
-                yield self._fetch(running.popleft())
-        while running:
-            yield self._fetch(running.popleft())
+        started = (self._submit(function, work, _Parcel(packed=_pack(task))) for task in tasks)
+        yield from map(self._fetch, in_order(started, 4 * self.jobs, self._await_any))
 
     def _home(self, shard: int, count: int) -> dict[str, Any]:
         home = self._homes[shard * len(self._homes) // count]
@@ -146,13 +149,16 @@ class _Cluster(Workers):
             return self._client.submit(_run, *parcels, key=key, **where)
 
     def _fetch(self, future: Any) -> Any:
+        self._await_any([future])
         with self._explaining():
-            while True:
+            return future.result().value
+
+    def _await_any(self, futures: list[Any]) -> None:
+        with self._explaining(), self._client.as_current():
+            while not any(future.done() for future in futures):
                 try:
-                    return future.result(timeout=5).value
+                    distributed.wait(futures, timeout=5, return_when="FIRST_COMPLETED")
                 except TimeoutError:
-                    if future.status == "error":
-                        raise
                     self._await_workers()
 
     def _await_workers(self) -> dict[str, int]:
@@ -228,11 +234,18 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, Path) and not value.is_absolute():
             return _PathFromAfar, (str(value),), (None, {"folder": os.getcwd()})
+        if isinstance(value, Archive):  # Part of an open model file.
+            return dict, (dict(value),)
         return super().reducer_override(value)
 
 
-def _version() -> str:
-    return importlib.metadata.version("phonotrellis")
+@cache
+def _fingerprint() -> str:
+    """A digest of the source, since two checkouts may differ and have no version to show it."""
+    parts = "", ".audio", ".decoder", ".lexicon"
+    folders = (Path(importlib.import_module(f"phonotrellis{part}").__path__[0]) for part in parts)
+    sources = {path.read_text("utf-8") for folder in folders for path in folder.rglob("*.py")}
+    return hashlib.sha256("".join(sorted(sources)).encode()).hexdigest()
 
 
 def _pack(value: Any) -> bytes:

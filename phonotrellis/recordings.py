@@ -79,6 +79,6 @@ def check_band(acoustics: Acoustics, rate: int, where: str = "") -> None:
     """Refuse audio that lacks the frequencies that the model relies on."""
     if rate < 0.93 * acoustics.lowest_rate:
         raise PhonotrellisError(
-            f"{where}the audio is at {rate} Hz but the model needs {acoustics.lowest_rate} Hz or more;"
-            f" train with --rate {rate}"
+            f"{where}the audio is at {rate} Hz but the model needs {acoustics.lowest_rate} Hz"
+            f" or more; train with --rate {rate}"
         )

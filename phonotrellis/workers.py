@@ -1,25 +1,23 @@
 """Running one function over many shards. Results are always taken, and added, in shard order."""
 
 import os
-import pickle
-import tempfile
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
-from functools import cache, reduce
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import closing, contextmanager
+from functools import cache, partial, reduce
 from itertools import chain, islice
 from typing import Any, Generic, TypeVar
 
-import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from phonotrellis.errors import PhonotrellisError
+from phonotrellis.spilling import Room, Spilled
 
 Value = TypeVar("Value")
 _GROUP = 16
-_IN_MEMORY = 1 << 27  # Bytes of each column; the rest goes to a temporary file.
+_this_thread = threading.local()
 
 
 class Column(Generic[Value]):
@@ -36,6 +34,12 @@ class Workers:
 
     def __init__(self, jobs: int) -> None:
         self.jobs = jobs
+        self._room = Room()
+        # The threads last as long as the workers, since each keeps the network it has explored.
+        self._pool = ThreadPoolExecutor(jobs, initializer=_enlist) if jobs > 1 else None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Workers, (self.jobs,)
 
     def column(self, values: Iterable[Value]) -> Column[Value]:
         """Hand out one value for each shard."""
@@ -43,7 +47,10 @@ class Workers:
 
     def keep(self, function: Callable[..., Value], *arguments: Any) -> Column[Value]:
         """Run the function on every shard, and leave the results with the workers."""
-        return Column(_Spilled(self.each(function, *arguments)))
+        cells = Spilled(self._room, self.jobs)
+        stored = self.each(lambda *own: cells.store(function(*own)), *arguments)
+        cells.places = list(stored)
+        return Column(cells)
 
     def each(self, function: Callable[..., Value], *arguments: Any) -> Iterator[Value]:
         """Run the function on every shard, and yield the results."""
@@ -57,21 +64,78 @@ class Workers:
     def stream(
         self, function: Callable[..., Value], tasks: Iterable[Any], *common: Any
     ) -> Iterator[Value]:
-        """`function(task, *common)` for each task, only a little ahead of whoever takes them."""
-        if self.jobs == 1:
+        """`function(task, *common)` for each task, only a little ahead of whoever takes them.
+
+        A task may call this too, and threads that have nothing else to do will then help it.
+        """
+        tasks = iter(tasks)
+        first = list(islice(tasks, 2 if self._pool else 0))
+        tasks = chain(first, tasks)
+        if len(first) < 2:
             yield from (function(task, *common) for task in tasks)
             return
-        pool = ThreadPoolExecutor(self.jobs)
-        running: deque[Future[Value]] = deque()
+        unclaimed: deque[tuple[Future[Value], Callable[[], Value]]] = deque()
+
+        def start(task: Any) -> Future[Value]:
+            future: Future[Value] = Future()
+            unclaimed.append((future, partial(function, task, *common)))
+            self._pool.submit(_run_next, unclaimed)  # type: ignore[union-attr]
+            return future
+
+        def await_any(busy: list[Future[Value]]) -> None:
+            # A thread of the pool must not wait for work that is queued behind it.
+            if not (hasattr(_this_thread, "enlisted") and _run_next(unclaimed)):
+                wait(busy, return_when=FIRST_COMPLETED)
+
         try:
-            for task in tasks:
-                running.append(pool.submit(function, task, *common))
-                if len(running) > 2 * self.jobs:
-                    yield running.popleft().result()
-            while running:
-                yield running.popleft().result()
+            yield from map(Future.result, in_order(map(start, tasks), 2 * self.jobs, await_any))
         finally:
-            pool.shutdown(wait=False, cancel_futures=True)
+            unclaimed.clear()
+
+    def close(self) -> None:
+        """Let the threads go. One that is sharing out a long recording stops at its next piece."""
+        if self._pool:
+            self._pool.shutdown(wait=False)
+
+
+def in_order(
+    futures: Iterator[Any], ahead: int, await_any: Callable[[list[Any]], None]
+) -> Iterator[Any]:
+    """Yield finished futures in order. Taking one from `futures` is what starts it.
+
+    A slow reader holds the work back, but a slow task does not: `ahead` others stay under way.
+    """
+    untaken: deque[Any] = deque()
+    busy: list[Any] = []
+    while True:
+        busy = [future for future in busy if not future.done()]
+        ready = bool(untaken) and not (busy and busy[0] is untaken[0])
+        if len(untaken if ready else busy) < ahead and (new := next(futures, None)) is not None:
+            untaken.append(new)
+            busy.append(new)
+        elif ready:
+            yield untaken.popleft()
+        elif busy:
+            await_any(busy)
+        else:
+            return
+
+
+def _enlist() -> None:
+    _this_thread.enlisted = True
+
+
+def _run_next(unclaimed: deque[tuple[Future[Value], Callable[[], Value]]]) -> bool:
+    """Run the oldest task that no thread has claimed, if there is one."""
+    try:
+        future, call = unclaimed.popleft()
+    except IndexError:
+        return False
+    try:
+        future.set_result(call())
+    except BaseException as error:
+        future.set_exception(error)
+    return True
 
 
 @contextmanager
@@ -82,7 +146,8 @@ def workers_for(jobs: int | None = None, cluster: str | None = None) -> Iterator
     with one_thread_each():
         if cluster is None:
             cores = getattr(os, "sched_getaffinity", lambda _: range(os.cpu_count() or 1))(0)
-            yield Workers(jobs or len(cores))
+            with closing(Workers(jobs or len(cores))) as workers:
+                yield workers
         else:
             from phonotrellis.cluster import connected
 
@@ -134,43 +199,3 @@ def _add(total: Any, more: Any) -> Any:
         return getattr(type(total), "_make", tuple)(parts)
     total += more
     return total
-
-
-class _Spilled(Sequence[Any]):
-    """A list that overflows into a nameless file, which the system removes however we end."""
-
-    def __init__(self, values: Iterable[Any]) -> None:
-        self._held: list[Any] = []
-        self._spans: list[tuple[int, bytes, list[int]]] = []
-        self._lock = threading.Lock()
-        self._file: Any = None
-        size = 0
-        for value in values:
-            buffers: list[pickle.PickleBuffer] = []
-            head = pickle.dumps(value, 5, buffer_callback=buffers.append)
-            sizes = [buffer.raw().nbytes for buffer in buffers]
-            size += len(head) + sum(sizes)
-            if size <= _IN_MEMORY:
-                self._held.append(value)
-                continue
-            self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
-            self._spans.append((self._file.tell(), head, sizes))
-            self._file.writelines(buffer.raw() for buffer in buffers)
-
-    def __len__(self) -> int:
-        return len(self._held) + len(self._spans)
-
-    def __getitem__(self, shard: Any) -> Any:
-        if shard < len(self._held):
-            return self._held[shard]
-        start, head, sizes = self._spans[shard - len(self._held)]
-        buffers = [np.empty(size, np.uint8) for size in sizes]
-        with self._lock:
-            self._file.seek(start)
-            for buffer in buffers:
-                self._file.readinto(buffer)
-        return pickle.loads(head, buffers=buffers)
-
-    def __del__(self) -> None:
-        if self._file:
-            self._file.close()

@@ -22,29 +22,36 @@ def trained(folder, **where):
     return (folder / "a.model").read_bytes()
 
 
-@pytest.fixture(scope="module")
-def local_model(tmp_path_factory):
-    return trained(tmp_path_factory.mktemp("local"), jobs=1)
+def test_training_matches_a_local_run(cluster, demo_model, tmp_path):
+    assert trained(tmp_path, cluster=cluster.address) == demo_model.read_bytes()
 
 
-def test_training_matches_a_local_run(cluster, local_model, tmp_path):
-    assert trained(tmp_path, cluster=cluster.address) == local_model
-
-
-def test_training_matches_when_a_worker_dies_in_a_pass(cluster, local_model, tmp_path, monkeypatch):
+def test_training_matches_when_a_worker_dies_in_a_pass(cluster, demo_model, tmp_path, monkeypatch):
     from phonotrellis.cluster import _Cluster
 
-    fetch, fetched = _Cluster._fetch, []
+    fetch, sums = _Cluster._fetch, []
 
     def fetch_after_a_death(workers, future):
-        fetched.append(None)
-        if len(fetched) == 35:  # This pass's tasks have been sent, and their sum is awaited.
-            cluster.workers[0].kill()
+        if future.key.startswith("_sum"):
+            sums.append(future.key)
+            if len(sums) == 20:  # This pass's tasks have been sent, and their sum is awaited.
+                cluster.workers[0].kill()
         return fetch(workers, future)
 
     monkeypatch.setattr(_Cluster, "_fetch", fetch_after_a_death)
-    assert trained(tmp_path, cluster=cluster.address) == local_model
+    assert trained(tmp_path, cluster=cluster.address) == demo_model.read_bytes()
     assert cluster.workers[0].poll() is not None
+
+
+def test_alignment_matches_a_local_run_when_a_worker_dies(cluster, demo_model, monkeypatch):
+    monkeypatch.chdir(DEMO)
+    recognizer = Recognizer.load(demo_model)
+    remote = recognizer.align_files("corpus", cluster=cluster.address)
+    first = next(remote)
+    cluster.workers[0].kill()
+    cluster.workers[0].wait()
+    assert [first, *remote] == list(recognizer.align_files("corpus", jobs=1))
+    assert first.words[0].phones
 
 
 @pytest.mark.parametrize("adapt", [False, True])
@@ -60,6 +67,20 @@ def test_decoding_matches_a_local_run(cluster, demo_model, monkeypatch, adapt):
     assert [first, *remote] == local
     assert first.words
     assert first.path.startswith("corpus")
+
+
+def test_a_list_of_phrases_and_adaptation_match_a_local_run(cluster, demo_model, tmp_path):
+    speaker = min((DEMO / "corpus").iterdir())
+    phrases = [path.read_text().strip() for path in sorted(speaker.glob("*.txt"))[::2]]
+    recognizer = Recognizer.load(demo_model, phrases=phrases)
+
+    def run(**where):
+        adapted = recognizer.adapt(speaker, **where)
+        return list(adapted.decode_files(speaker, **where))
+
+    results = run(cluster=cluster.address)
+    assert results == run(jobs=1)
+    assert results[0].words
 
 
 def test_a_bad_file_costs_only_itself(cluster, cli, demo_model, tmp_path):
@@ -113,9 +134,16 @@ def test_a_workers_error_arrives_as_it_was_raised(cluster):
 def test_another_version_on_the_workers_is_refused(cluster, monkeypatch):
     from phonotrellis import cluster as module
 
-    monkeypatch.setattr(module, "_version", lambda: "0.0.1")
-    with pytest.raises(PhonotrellisError, match=r"install 0\.0\.1 there"):
+    monkeypatch.setattr(module, "_fingerprint", lambda: "other")
+    with pytest.raises(PhonotrellisError, match="runs another version"):
         workers_for(cluster=cluster.address).__enter__()
+
+
+def test_a_worker_without_the_package_is_refused(bare_scheduler):
+    (bare_scheduler.folder / "phonotrellis.py").write_text("raise ImportError('not installed')")
+    bare_scheduler.fill(1)
+    with pytest.raises(PhonotrellisError, match="cannot import phonotrellis"):
+        workers_for(cluster=bare_scheduler.address).__enter__()
 
 
 def test_no_workers_and_a_lost_scheduler_are_explained(bare_scheduler, monkeypatch):
