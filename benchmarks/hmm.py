@@ -4,7 +4,7 @@
     python benchmarks/hmm.py --states 2 8       only these sizes
     python benchmarks/hmm.py --only sparse      or memory, or left-to-right
 
-Each figure is the least CPU time of several runs, after one run that checks that the answers agree.
+Each figure is hmmlearn's least CPU time over ours. In the full grid, the answers must also agree.
 """
 
 import argparse
@@ -79,23 +79,28 @@ def contenders(model, sequences):
     return zip(TASKS, ours, theirs, strict=True)
 
 
-def seconds(call, budget=0.2):
+def timed(call):
+    begun = time.process_time()
+    return call(), time.process_time() - begun
+
+
+def measure(call, budget=0.1):
+    """A call's result, and its least time over two runs or more. The first may compile."""
+    result, first = timed(call)
     times = []
-    while len(times) < 2 or sum(times) < budget:
-        begun = time.process_time()
-        call()
-        times.append(time.process_time() - begun)
-    return min(times)
+    while sum(times) < budget:
+        times.append(timed(call)[1])
+    return result, min(first, *times)
 
 
 def speed_ups(model, sequences):
     ratios = []
     for task, ours, theirs in contenders(model, sequences):
-        found, expected = ours(), theirs()
+        (found, our_time), (expected, their_time) = measure(ours), measure(theirs)
         if task == "training pass":  # hmmlearn gives a state that was never left a row of zeros.
             found, expected = (table[expected.any(axis=1)] for table in (found, expected))
         np.testing.assert_allclose(found, expected, rtol=1e-6, atol=1e-9)
-        ratios.append(seconds(theirs) / seconds(ours))
+        ratios.append(their_time / our_time)
     return ratios
 
 
@@ -121,7 +126,7 @@ def dense_table(sizes, kinds):
 
 
 def left_to_right_table():
-    """Early states fall out of the range of plain probabilities, so we work in logarithms."""
+    """Early states fall out of the range of plain probabilities, so we bound what is dropped."""
     print_row("States", *TASKS)
     for states in (4, 32, 128):
         random = np.random.default_rng(states)
@@ -133,9 +138,8 @@ def left_to_right_table():
         observations = model.sample(20_000, seed=random)[1]
         row = []
         for _, ours, theirs in contenders(model, [observations]):
-            ours()
             try:
-                row.append(seconds(theirs) / seconds(ours))
+                row.append(measure(theirs)[1] / measure(ours)[1])
             except ValueError:
                 row.append("hmmlearn fails")
         print_row(states, *row)
@@ -151,7 +155,7 @@ def sparse_table(steps=50):
         model = random_model("categorical", states, random, sparse.csr_array(arcs))
         observations = model.sample(steps, seed=random)[1]
         queries = [model.log_likelihood, model.smooth, model.viterbi]
-        times = [seconds(partial(query, observations)) for query in queries]
+        times = [measure(partial(query, observations))[1] for query in queries]
         print_row(
             f"{states:,}", f"{len(sources):,}", *(1e9 * t / steps / len(sources) for t in times)
         )

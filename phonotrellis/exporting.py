@@ -123,7 +123,7 @@ def _check_size(count: int, most: int, what: str) -> None:
     if count > most:
         raise PhonotrellisError(
             f"the graph has {count:,} {what}, and only {most:,} can be expanded into an HMM; "
-            "narrow it first with recognizer.using(phrases=...), grammar=..., text=... or phones=True"
+            "narrow it first with the option phrases, grammar, text or phones of recognizer.using"
         )
 
 

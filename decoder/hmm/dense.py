@@ -1,7 +1,9 @@
 """The fast kernels, for dense transitions. They work on plain probabilities, rescaled.
 
 Plain probabilities can underflow, so the forward pass proves at each step that nothing which
-matters was lost. Where it cannot, it gives the sequence up, and `logs.py` does it again.
+matters was lost. Once a state has fallen out of range, as in any long left-to-right model, it also
+carries an upper bound on the probability of all the paths that it dropped. If that comes anywhere
+near mattering, it gives the sequence up, and `logs.py` does it again.
 
 Step t's log-likelihoods are `logs[rows[t]]`, and its move is by action `moves[t]`, or by the only
 matrix if `moves` is empty. Sequence s runs from `bounds[s]` to `bounds[s + 1]`. `few` comes
@@ -14,7 +16,7 @@ import numpy as np
 
 from phonotrellis.decoder.hmm.checks import Floats, Integers
 from phonotrellis.decoder.hmm.vectors import Unrolled, best_of_sums, sum_of_products
-from phonotrellis.decoder.kernel import bare_kernel
+from phonotrellis.decoder.kernel import bare_kernel, inlined_kernel
 
 # Underflow costs a product at most 1e-304. Rescaling magnifies that by at most 1 / _LEAST_TOTAL,
 # which leaves it 1e-74 of the smallest prediction that is trusted.
@@ -22,6 +24,7 @@ _LEAST_PREDICTION = 1e-150
 _LEAST_TOTAL = 1e-80
 _RESCALE_BELOW = 1e-30
 _UNDERFLOW = 1e-300
+_MOST_DROPPED = 1e-70  # As a share of the paths that were kept.
 
 _LEAST_EXPONENT = -700.0
 _LOG_TWO_HIGH, _LOG_TWO_LOW = 0.6931471803691238, 1.9082149292705877e-10
@@ -72,6 +75,21 @@ def _lost_range(
     return False
 
 
+@inlined_kernel
+def _drop_small(
+    states: int, panels: Floats, weights: Floats, predicted: Floats, dropped: Floats, moved: Floats
+) -> float:
+    """Take the bound `dropped` one step on, moving small predictions to it. Returns its sum."""
+    sum_of_products(dropped, panels, moved, states)
+    total = 0.0
+    for state in range(states):
+        small = predicted[state] < _LEAST_PREDICTION
+        predicted[state] = 0.0 if small else predicted[state]
+        dropped[state] = (moved[state] + 2 * _LEAST_PREDICTION * small) * weights[state]
+        total += dropped[state]
+    return total
+
+
 @bare_kernel
 def forward(
     few: Unrolled,
@@ -92,15 +110,16 @@ def forward(
     """Fill `totals` with each sequence's log-likelihood, or NaN where range was lost.
 
     Unless they are empty, `filtered[t]` gets P(state t | observations to t), and `gains[t]` the
-    factor that normalised it. `work` is three rows with room for whole panels.
+    factor that normalised it. `work` is five rows with room for whole panels.
     """
     states = len(few) or len(start)
-    belief = work[2]
+    belief, dropped, moved = work[2], work[3], work[4]
     for sequence in range(len(totals)):
         first = bounds[sequence]
         total, log_total, carry = 1.0, 0.0, 0.0
+        dropping, lost = False, 0.0
         for step in range(first, bounds[sequence + 1]):
-            predicted = work[step & 1]
+            predicted, row = work[step & 1], np.uint64(rows[step])
             if step == first:
                 for state in range(states):
                     predicted[state] = start[state]
@@ -110,16 +129,23 @@ def forward(
                 least = 1.0
                 for state in range(states):
                     least = min(least, predicted[state])
-                if least < _LEAST_PREDICTION and _lost_range(
-                    predicted, work[~step & 1], logs[rows[step - 1]], belief, least_transition
-                ):
-                    total = np.nan
-                    break
-            row = np.uint64(rows[step])
+                if least < _LEAST_PREDICTION and not dropping:
+                    dropping = _lost_range(
+                        predicted, work[~step & 1], logs[rows[step - 1]], belief, least_transition
+                    )
+                    for state in range(states):
+                        dropped[state] = 0.0
+                if dropping:
+                    lost = _drop_small(
+                        states, panels[action], weights[row], predicted, dropped, moved
+                    )
             before, total = total, 0.0
             for state in range(states):
                 belief[state] = value = predicted[state] * weights[row, state]
                 total += value
+            if dropping and lost > _MOST_DROPPED * total:
+                total = np.nan
+                break
             if len(filtered):
                 inverse = 1 / total
                 gains[step] = before * inverse
@@ -133,6 +159,8 @@ def forward(
                     break
                 for state in range(states):
                     belief[state] /= total
+                for state in range(states if dropping else 0):
+                    dropped[state] /= total
                 term += math.log(total)
                 total = 1.0
             grown = log_total + term  # Kahan's summation: a long sequence does not drift.
@@ -188,9 +216,19 @@ def backward(
                 smoothed[step, state] = filtered[step, state] * message[state] * inverse
 
 
+@inlined_kernel
+def _best_source(states: int, scores: Floats, arriving: Floats) -> tuple[int, float]:
+    """The first state whose score plus its move is the greatest, and that sum."""
+    source, peak = 0, scores[0] + arriving[0]
+    for state in range(1, states):
+        score = scores[state] + arriving[state]
+        source = state if score > peak else source
+        peak = max(peak, score)
+    return source, peak
+
+
 @bare_kernel
 def viterbi(
-    few: Unrolled,
     log_start: Floats,
     log_panels: Floats,
     log_reversed: Floats,
@@ -208,7 +246,7 @@ def viterbi(
     `log_reversed` is [action, to, from]. `table` has a row for each step of the longest sequence.
     Back-pointers are worked out only along the best path, which leaves the inner loop a maximum.
     """
-    states = len(few) or len(log_start)
+    states = len(log_start)
     for sequence in range(len(totals)):
         first, length = bounds[sequence], bounds[sequence + 1] - bounds[sequence]
         totals[sequence] = 0.0
@@ -229,10 +267,49 @@ def viterbi(
         path[first + length - 1], totals[sequence] = chosen, table[length - 1, chosen]
         for step in range(length - 2, -1, -1):
             arriving = log_reversed[moves[first + step] if len(moves) else 0, np.uint64(chosen)]
-            scores = table[np.uint64(step)]
-            chosen, peak = 0, scores[0] + arriving[0]
-            for state in range(1, states):
-                score = scores[state] + arriving[state]
-                chosen = state if score > peak else chosen
-                peak = max(peak, score)
+            chosen, _ = _best_source(states, table[np.uint64(step)], arriving)
             path[np.uint64(first + step)] = chosen
+
+
+@bare_kernel
+def viterbi_of_few(
+    few: Unrolled,
+    log_start: Floats,
+    log_reversed: Floats,
+    logs: Floats,
+    rows: Integers,
+    moves: Integers,
+    bounds: Integers,
+    work: Floats,
+    path: Integers,
+    totals: Floats,
+) -> None:
+    """As `viterbi`, for four states at most. `work` is two rows.
+
+    So small a step only waits on the one before, which leaves time to find every back-pointer.
+    They are kept in `path`, two bits each, so there is no table.
+    """
+    states, best, later = len(few), work[0], work[1]
+    for sequence in range(len(totals)):
+        first, end = bounds[sequence], bounds[sequence + 1]
+        totals[sequence] = 0.0
+        if first == end:
+            continue
+        for state in range(states):
+            best[state] = log_start[state] + logs[rows[first], state]
+        for step in range(first + 1, end):
+            arriving = log_reversed[moves[step - 1] if len(moves) else 0]
+            row, pointers = np.uint64(rows[np.uint64(step)]), 0
+            for state in range(states):
+                source, peak = _best_source(states, best, arriving[state])
+                later[state] = peak + logs[row, state]
+                pointers |= source << 2 * state
+            path[np.uint64(step)] = pointers
+            for state in range(states):
+                best[state] = later[state]
+        chosen = 0
+        for state in range(states):
+            chosen = state if best[state] > best[chosen] else chosen
+        totals[sequence] = best[chosen]
+        for step in range(end - 1, first - 1, -1):
+            path[np.uint64(step)], chosen = chosen, path[np.uint64(step)] >> 2 * chosen & 3

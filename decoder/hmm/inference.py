@@ -59,7 +59,7 @@ def _fast_forward(chain: Chain, evidence: Evidence, kept: int) -> tuple[Floats, 
         evidence.rows,
         evidence.moves,
         evidence.bounds,
-        np.empty((3, chain.states + LANES)),
+        np.empty((5, chain.states + LANES)),
         filtered,
         gains,
         totals,
@@ -194,21 +194,15 @@ def viterbi(chain: Chain, evidence: Evidence) -> tuple[Integers, Floats]:
             best = best_paths(chain, evidence, 1, sequence)[0]
             path[evidence.span(sequence)], totals[sequence] = best
         return path, totals
-    longest = (evidence.bounds[1:] - evidence.bounds[:-1]).max(initial=0)
-    dense.viterbi(
-        unrolled(chain.states),
-        chain.log_start,
-        chain.log_panels,
-        chain.log_reversed,
-        evidence.table.logs,
-        evidence.rows,
-        evidence.moves,
-        evidence.bounds,
-        np.empty(chain.states + LANES),
-        np.empty((longest, chain.states)),
-        path,
-        totals,
-    )
+    steps = evidence.table.logs, evidence.rows, evidence.moves, evidence.bounds
+    if few := unrolled(chain.states):
+        work = np.empty((2, chain.states))
+        dense.viterbi_of_few(few, chain.log_start, chain.log_reversed, *steps, work, path, totals)
+    else:
+        longest = (evidence.bounds[1:] - evidence.bounds[:-1]).max(initial=0)
+        best, table = np.empty(chain.states + LANES), np.empty((longest, chain.states))
+        model = chain.log_start, chain.log_panels, chain.log_reversed
+        dense.viterbi(*model, *steps, best, table, path, totals)
     if totals.min(initial=0) == -np.inf:
         log_likelihoods(chain, evidence, strict=True)  # This finds the step to blame.
     return path, totals

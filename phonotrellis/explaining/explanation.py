@@ -104,8 +104,8 @@ class Explanation:
         for row in self.rows:
             blank = "(silence)" if row is not self.rows[-1] else "(end)"
             table.append([f"{row.start:.2f}", *_cells(row.heard, row.rival, blank)])
-        heard, rival = (r and Share("", r.sound, r.language) for r in (self.heard, self.rival))
-        assert heard
+        heard = Share("", self.heard.sound, self.heard.language)
+        rival = Share("", self.rival.sound, self.rival.language) if self.rival else None
         return [*table, ["total", *_cells(heard, rival, "")]]
 
     def __str__(self) -> str:

@@ -38,7 +38,7 @@ th, td {{ padding: .15rem .9rem; text-align: right; border-bottom: 1px solid #e3
 tr:last-child {{ font-weight: 600; }}
 """
 _SCRIPT = """
-const [audio, clock, playhead] = ["audio", "#clock", "#playhead"].map(s => document.querySelector(s));
+const [audio, clock, playhead] = document.querySelectorAll("audio, #clock, #playhead");
 const view = clock.closest(".scroll");
 let stop = Infinity;
 function play(start, end) {

@@ -4,6 +4,7 @@ import io
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 from base64 import b64decode
@@ -114,11 +115,11 @@ def test_a_browser_plays_the_word_that_is_clicked(why, tmp_path):
       const covers = box.left < text.left && text.right < box.right && box.top < text.top;
       document.body.innerText = JSON.stringify([audio.currentTime, audio.paused, covers]);
     }</script>""")
-    flags = (
+    flags = shlex.split(
         "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
         "--disable-component-update --disable-sync --allow-file-access-from-files --dump-dom "
         "--autoplay-policy=no-user-gesture-required --mute-audio"
-    ).split() + ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    ) + ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
     command = ["chromium", *flags, f"--user-data-dir={tmp_path}/profile", tmp_path / "outer.html"]
     shown = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True).stdout
     time, paused, covers = json.loads(unescape(re.search(r"<body>(\[.*?\])", shown)[1]))

@@ -105,6 +105,41 @@ def test_distant_gaussians_and_true_zeros_stay_on_the_fast_path(monkeypatch):
         assert (model.likeliest_states(observations) == path).all()
 
 
+def left_to_right(states, emissions):
+    transitions = 0.995 * np.eye(states) + 0.005 * np.eye(states, k=1)
+    transitions[-1, -1] = 1
+    return [
+        HMM(np.eye(states)[0], kind(transitions), emissions)
+        for kind in (np.array, sparse.csr_array)
+    ]
+
+
+@pytest.mark.parametrize("states", [2, 4, 9])
+def test_states_left_behind_for_good_stay_on_the_fast_path(monkeypatch, states):
+    model, twin = left_to_right(states, Gaussian(np.arange(states), np.ones(states)))
+    _, observations = model.sample(3000, seed=0)
+    assert (twin.log_forward(observations)[-1] - twin.log_likelihood(observations)).min() < -800
+    queries = HMM.log_likelihood, HMM.filter, HMM.smooth
+    expected = [query(twin, observations) for query in queries]
+    learnt = twin.fit([observations], iterations=1).model.transitions.toarray()
+    monkeypatch.setattr(logs, "forward", None)
+    for query, answer in zip(queries, expected, strict=True):
+        assert_allclose(query(model, observations), answer, rtol=1e-9, atol=1e-60)
+    fit = model.fit([observations], iterations=1)
+    assert_allclose(fit.model.transitions, learnt, rtol=1e-8, atol=1e-60)
+
+
+@pytest.mark.parametrize("states", [2, 6])
+@pytest.mark.parametrize("back", range(0, 701, 35))
+def test_a_dropped_state_is_noticed_however_far_it_comes_back(states, back):
+    """The first state loses 500 nats to the last, and then wins some or all of them again."""
+    scores = np.full((500 + back, states), -1.0)
+    scores[:500, -1] = scores[500:, 0] = 0
+    model, twin = left_to_right(states, LogLikelihoods())
+    for query in HMM.log_likelihood, HMM.filter, HMM.smooth:
+        assert_allclose(query(model, scores), query(twin, scores), rtol=1e-9, atol=1e-60)
+
+
 def test_vectorised_exponential():
     exponents = np.linspace([0, -1e-9], [0, -699], 20_001)
     assert_allclose(Table(exponents).scaled[0], np.exp(exponents), rtol=5e-16)
