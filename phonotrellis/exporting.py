@@ -67,7 +67,7 @@ class _FrameScores:
                 f"the features have shape {frames.shape}; they must be frames by {dimensions}, "
                 "as recognizer.features(audio) gives them"
             )
-        missing = np.isnan(frames).all(axis=1)
+        missing = np.asarray(np.isnan(frames).all(axis=1))
         frames = np.where(missing[:, None], 0, frames)
         checks.require(np.abs(frames) < 1e9, frames, "features", "each must be a modest number")
         tied = all_scores(self.mixtures, np.ascontiguousarray(frames, np.float32))

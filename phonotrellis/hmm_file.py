@@ -1,8 +1,9 @@
-"""A general HMM as one archive: its structure in the header, and its tables as numbered arrays.
+"""A general HMM as one archive: its structure as JSON, and its tables as numbered arrays.
 
 Loading runs no code from the file. It calls the public constructors, which check every array.
 """
 
+import json
 import os
 from dataclasses import fields
 from typing import Any
@@ -24,7 +25,7 @@ _EMISSIONS = [hmm.Categorical, hmm.Gaussian, hmm.GaussianMixture, hmm.LogLikelih
 _CLASSES: dict[str, Any] = {
     kind.__name__: kind for kind in [*Model.__args__, *_EMISSIONS, hmm.Variable, Repeated]
 }
-# What the constructors raise on a header that is not as we wrote it.
+# What the constructors raise on a structure that is not as we wrote it.
 _DAMAGE = ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError
 
 
@@ -34,12 +35,14 @@ def save_hmm(model: Model, path: str | os.PathLike[str]) -> None:
         raise PhonotrellisError(f"{path}: cannot save a {type(model).__name__}; pass the model")
     arrays: list[NDArray[Any]] = []
     try:
-        header = {"kind": _KIND, "format": _FORMAT, "model": _describe(model, arrays)}
+        structure = json.dumps(_describe(model, arrays)).encode()
     except PhonotrellisError as error:
         raise PhonotrellisError(f"{path}: {error}") from error
-    if sum(array.nbytes for array in arrays) > _MOST_BYTES:
+    named = {str(number): array for number, array in enumerate(arrays)}
+    named["structure"] = np.frombuffer(structure, np.uint8)  # Many names would not fit the header.
+    if sum(array.nbytes for array in named.values()) > _MOST_BYTES:
         raise PhonotrellisError(f"{path}: the tables are over 2 GB; make the transitions sparse")
-    write_archive(path, header, {str(number): array for number, array in enumerate(arrays)})
+    write_archive(path, {"kind": _KIND, "format": _FORMAT}, named)
 
 
 def load_hmm(path: str | os.PathLike[str]) -> Model:
@@ -51,7 +54,7 @@ def load_hmm(path: str | os.PathLike[str]) -> Model:
         if header["format"] > _FORMAT:
             newer = f"its format, {header['format']}, is newer than this program's, {_FORMAT}"
             raise PhonotrellisError(f"{newer}; upgrade phonotrellis")
-        model = _build(header["model"], dict(arrays))
+        model = _build(json.loads(arrays["structure"].tobytes()), dict(arrays))
         if not isinstance(model, Model):
             raise ValueError("it holds no model")
     except PhonotrellisError as error:

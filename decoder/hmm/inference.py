@@ -196,13 +196,14 @@ def viterbi(chain: Chain, evidence: Evidence) -> tuple[Integers, Floats]:
         return path, totals
     steps = evidence.table.logs, evidence.rows, evidence.moves, evidence.bounds
     if few := unrolled(chain.states):
-        work = np.empty((2, chain.states))
-        dense.viterbi_of_few(few, chain.log_start, chain.log_reversed, *steps, work, path, totals)
+        rows = np.empty((2, chain.states))
+        dense.viterbi_of_few(few, chain.log_start, chain.log_reversed, *steps, rows, path, totals)
     else:
         longest = (evidence.bounds[1:] - evidence.bounds[:-1]).max(initial=0)
-        best, table = np.empty(chain.states + LANES), np.empty((longest, chain.states))
-        model = chain.log_start, chain.log_panels, chain.log_reversed
-        dense.viterbi(*model, *steps, best, table, path, totals)
+        work, table = np.empty(chain.states + LANES), np.empty((longest, chain.states))
+        dense.viterbi(
+            chain.log_start, chain.log_panels, chain.log_reversed, *steps, work, table, path, totals
+        )
     if totals.min(initial=0) == -np.inf:
         log_likelihoods(chain, evidence, strict=True)  # This finds the step to blame.
     return path, totals

@@ -98,7 +98,8 @@ def _panels(
     inner = max(_LEAST_WIDTH, _A_SECOND * seconds)
     top = _BOTTOM + sum(heights.values()) + _GAP * len(heights)
     width, height = _LEFT + inner + _RIGHT, top + _GAP + headroom
-    figure, panels = Figure((width, height), facecolor="white", layout="none"), {}
+    figure, panels = Figure((width, height), facecolor="white"), {}
+    figure.set_layout_engine("none")
     for name, tall in heights.items():
         top -= tall + _GAP
         box = _LEFT / width, top / height, inner / width, tall / height
@@ -113,8 +114,8 @@ def _panels(
 
 def _beside(axes: Axes, text: str, height: float, offset: float, **style: Any) -> None:
     """Write in the left margin, or in the right one if `offset`, in points, is positive."""
-    side = {"xy": (float(offset > 0), height), "xycoords": "axes fraction", "xytext": (offset, 0)}
-    axes.annotate(text, textcoords="offset points", va="center", **(side | style))
+    edge = float(offset > 0), height
+    axes.annotate(text, edge, (offset, 0), "axes fraction", "offset points", va="center", **style)
 
 
 def _name(axes: Axes, name: str, colour: str = _INK) -> None:
@@ -167,7 +168,7 @@ def _draw_reading(axes: Axes, reading: "Reading", other: "Reading | None", colou
             for phone in span.phones:
                 place = phone.start, phone.end, 0, 0.45
                 _box(axes, phone.phone, place, 7, to_rgba(colour, strength / 2))
-    _name(axes, axes.get_label(), colour)
+    _name(axes, str(axes.get_label()), colour)
 
 
 def _draw_lead(axes: Axes, explanation: "Explanation", rival: "Reading") -> None:

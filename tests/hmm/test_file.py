@@ -66,6 +66,13 @@ def test_a_function_is_refused_and_the_old_file_stays(path):
     assert load_hmm(path).states == ("x", "y")
 
 
+def test_many_long_names(path):
+    names = [f"{number:0100}" for number in range(50_000)]
+    start, stay = np.eye(1, len(names))[0], sparse.eye_array(len(names))
+    save_hmm(HMM(start, stay, LogLikelihoods(), states=names), path)
+    assert list(load_hmm(path).states) == names
+
+
 def test_a_speech_model_is_not_an_hmm_file_nor_the_reverse(demo_model, path):
     with pytest.raises(PhonotrellisError, match=r"Recognizer\.load opens a speech model"):
         load_hmm(demo_model)
@@ -84,7 +91,7 @@ def as_bytes(array):
     ("member", "change", "message"),
     [
         ("header.json", lambda text: text.replace(b'"format": 1', b'"format": 2'), "upgrade"),
-        ("header.json", lambda text: text.replace(b"Categorical", b"Popen"), "damaged"),
+        ("structure.npy", lambda old: old.replace(b"Categorical", b"Subprocess_"), "damaged"),
         ("header.json", lambda _: b"[" * 100_000, "damaged"),
         ("0.npy", lambda _: as_bytes(np.array([None, None])), "damaged array 0"),
         ("0.npy", lambda _: as_bytes(np.array([0.5, np.nan])), r"start\[1\] is nan"),
