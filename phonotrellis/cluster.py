@@ -44,6 +44,7 @@ except ImportError as error:
 _log = logging.getLogger(__name__)
 CONNECT_SECONDS = 10
 WORKER_SECONDS = 300  # How long to wait while the scheduler has no worker at all.
+_AT_HOME = "shard"  # The scheduler groups tasks by the first part of their keys.
 
 
 @contextmanager
@@ -84,9 +85,18 @@ class _Cluster(Workers):
 
             return cluster._fingerprint()
 
+        def forbid_stealing(prefix: str) -> None:
+            # An idle worker would take a shard's task, and drag the shard's features after it. A
+            # strict home would prevent that too, but would wait for ever for a worker that died.
+            from distributed import stealing
+
+            with suppress(AttributeError):  # Dask may rename it; results would still be right.
+                stealing.fast_tasks.add(prefix)
+
         with self._explaining():
             threads = self._await_workers()
             fingerprints = client.run(their_fingerprint, on_error="return")
+            client.run_on_scheduler(forbid_stealing, _AT_HOME)
         for worker, found in fingerprints.items():
             if found != _fingerprint():
                 fault = "runs another version of" if isinstance(found, str) else "cannot import"
@@ -109,7 +119,7 @@ class _Cluster(Workers):
         work = self._send((function, gaps))
         return Column(
             [
-                self._submit(function, work, *shard_arguments(columns, n), **self._home(n, count))
+                self._submit(_run, work, *shard_arguments(columns, n), **self._home(n, count))
                 for n in range(count)
             ]
         )
@@ -119,7 +129,7 @@ class _Cluster(Workers):
 
     def total(self, function: Callable[..., Value], *arguments: Any) -> Value:
         def add(group: Iterator[Any]) -> Any:  # Ahead of other work, so that terms do not pile up.
-            return self._client.submit(_sum, *group, pure=False, priority=1)
+            return self._submit(_sum, *group, priority=1)
 
         terms = iter(self.keep(function, *arguments).cells)
         whole = in_fixed_groups(add, terms, shard_count(arguments))
@@ -131,22 +141,20 @@ class _Cluster(Workers):
         self, function: Callable[..., Value], tasks: Iterable[Any], *common: Any
     ) -> Iterator[Value]:
         work = self._send((function, [Column(()), *common]))
-        started = (self._submit(function, work, _Parcel(packed=_pack(task))) for task in tasks)
+        started = (self._submit(_run, work, _Parcel(packed=_pack(task))) for task in tasks)
         yield from map(self._fetch, in_order(started, 4 * self.jobs, self._await_any))
 
     def _home(self, shard: int, count: int) -> dict[str, Any]:
         home = self._homes[shard * len(self._homes) // count]
-        return {"workers": [home], "allow_other_workers": True}
+        key = f"{_AT_HOME}-{os.urandom(16).hex()}"
+        return {"workers": [home], "allow_other_workers": True, "key": key}
 
     def _send(self, value: Any, **where: Any) -> Any:
-        with self._explaining():
-            return self._client.submit(_Parcel, None, _pack(value), pure=False, **where)
+        return self._submit(_Parcel, None, _pack(value), **where)
 
-    def _submit(self, function: Callable[..., Any], *parcels: Any, **where: Any) -> Any:
-        # The scheduler learns how long tasks take by the first part of their keys.
-        key = f"{getattr(function, '__name__', type(function).__name__)}-{os.urandom(16).hex()}"
+    def _submit(self, function: Callable[..., Any], *arguments: Any, **where: Any) -> Any:
         with self._explaining():
-            return self._client.submit(_run, *parcels, key=key, **where)
+            return self._client.submit(function, *arguments, pure=False, **where)
 
     def _fetch(self, future: Any) -> Any:
         self._await_any([future])

@@ -22,8 +22,26 @@ def trained(folder, **where):
     return (folder / "a.model").read_bytes()
 
 
-def test_training_matches_a_local_run(cluster, demo_model, tmp_path):
-    assert trained(tmp_path, cluster=cluster.address) == demo_model.read_bytes()
+def test_training_matches_a_local_run_and_moves_no_features(cluster, demo_model, tmp_path):
+    from distributed import Client
+
+    def start_watching(dask_worker):
+        from phonotrellis.cluster import _Parcel
+
+        dask_worker.left, pack = set(), _Parcel.__reduce__
+
+        def watched(parcel):
+            dask_worker.left.add(type(parcel.value).__name__)
+            return pack(parcel)
+
+        _Parcel.__reduce__ = watched
+
+    with Client(cluster.address, set_as_default=False) as client:
+        client.run(start_watching)
+        assert trained(tmp_path, cluster=cluster.address) == demo_model.read_bytes()
+        left = set().union(*client.run(lambda dask_worker: dask_worker.left).values())
+    assert "Moments" in left
+    assert not left & {"Clips", "Features", "Alignment", "Graphs"}
 
 
 def test_training_matches_when_a_worker_dies_in_a_pass(cluster, demo_model, tmp_path, monkeypatch):
@@ -112,6 +130,16 @@ def test_kept_values_stay_on_the_workers_and_are_recomputed_if_lost(cluster):
         cluster.workers[0].kill()
         cluster.workers[0].wait()
         assert workers.total(lambda value: value[1].sum(), kept) == 6 * 10**6
+
+
+def test_an_idle_worker_does_not_take_anothers_shards(cluster):
+    def work(number):
+        time.sleep(0.2 * (number < 8))
+        return os.getpid()
+
+    with workers_for(cluster=cluster.address) as workers:
+        makers = list(workers.each(work, workers.column(range(16))))
+    assert makers == makers[:1] * 8 + makers[-1:] * 8
 
 
 def test_workers_multiply_on_one_thread(cluster):
