@@ -1,20 +1,15 @@
 """From recordings to words."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from phonotrellis.audio.features import FRAME_SECONDS
 from phonotrellis.audio.normalisation import Cepstra
 from phonotrellis.corpora import Utterance
-from phonotrellis.errors import PhonotrellisError
 from phonotrellis.listener import Heard, Listener
-from phonotrellis.pools import POOL_SECONDS, is_varied
+from phonotrellis.pools import adapt_pool, pooled_results
 from phonotrellis.recordings import Recording
 from phonotrellis.results import Result
 from phonotrellis.workers import Workers
-
-Pieces = list[tuple[int, Cepstra]]  # Each with the number of its recording.
 
 
 @dataclass(frozen=True)
@@ -35,51 +30,20 @@ class Decoding:
 
     def results(self, recordings: Sequence[Recording], workers: Workers) -> list[Result]:
         """A result for each recording, with an error in place of words if it cannot be read."""
-        errors: dict[int, str] = {}
-        parts = defaultdict(list)
-        pools, utterance = self._pools(recordings, errors), recordings[0].utterance
-        speaker = utterance.speaker if utterance else ""
-        if self.adapt:
-            done: Iterator[list[tuple[int, Result]]] = (
-                self._hear(p, speaker, workers) for p in pools
-            )
-        else:
-            done = workers.stream(self._hear, pools, speaker, Workers(1))
-        for pool in done:
-            for number, part in pool:
-                parts[number].append(part)
-        return [
-            recording.result(error=errors[number])
-            if number in errors
-            else recording.result(parts[number])
-            for number, recording in enumerate(recordings)
-        ]
 
-    def _pools(self, recordings: Sequence[Recording], errors: dict[int, str]) -> Iterator[Pieces]:
-        pool: Pieces = []
-        seconds = 0.0
-        for number, recording in enumerate(recordings):
-            try:
-                for piece in recording.pieces():
-                    pool.append((number, piece))
-                    seconds += len(piece.frames) * FRAME_SECONDS
-                    if not self.adapt or seconds > 1.5 * POOL_SECONDS:
-                        yield pool
-                        pool, seconds = [], 0.0
-            except PhonotrellisError as error:
-                errors[number] = str(error)
-        if pool:
-            yield pool
+        def hear(pools: Iterator[list[Cepstra]], speaker: str) -> Iterator[list[Result]]:
+            if self.adapt:  # Pools are few and long, so the workers share the pieces of each.
+                return (self._hear(pool, speaker, workers) for pool in pools)
+            return workers.stream(self._hear, pools, speaker, Workers(1))
 
-    def _hear(self, pool: Pieces, speaker: str, workers: Workers) -> list[tuple[int, Result]]:
+        pieces = (recording.pieces() for recording in recordings)
+        return pooled_results(recordings, pieces, hear, alone=not self.adapt)
+
+    def _hear(self, pool: list[Cepstra], speaker: str, workers: Workers) -> list[Result]:
         listener = self.listener
-        first = list(workers.stream(listener.first_pass, [piece for _, piece in pool]))
+        first = list(workers.stream(listener.first_pass, pool))
         texts = (" ".join(listener.spoken(heard.lattice)) for heard in first)
-        if len(pool) > 1 and is_varied(speaker, list(texts)):
-            adapted = listener.adapt(first)
-        else:
-            adapted = [listener.adapt([heard])[0] for heard in first]
-        results = workers.stream(
-            lambda heard: self.read(listener.final_pass(heard), self.nbest), adapted
+        adapted = adapt_pool(listener, first, speaker, texts)
+        return list(
+            workers.stream(lambda heard: self.read(listener.final_pass(heard), self.nbest), adapted)
         )
-        return [(number, result) for (number, _), result in zip(pool, results, strict=True)]

@@ -1,18 +1,83 @@
-"""Which recordings may be adapted to together."""
+"""Which recordings may be adapted to together, and working through them a pool at a time."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from itertools import pairwise
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, pairwise
+from typing import Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from phonotrellis.acoustics import Frames
+from phonotrellis.audio.features import FRAME_SECONDS
 from phonotrellis.audio.reading import audio_info
 from phonotrellis.corpora import Utterance
 from phonotrellis.errors import PhonotrellisError
 from phonotrellis.lexicon.text import normalise
+from phonotrellis.listener import Heard, Listener
+from phonotrellis.recordings import Recording
+from phonotrellis.results import Result
 
 POOL_SECONDS = 300.0  # More speech than this teaches little more about a speaker.
+
+
+class _HasFrames(Protocol):
+    @property
+    def frames(self) -> Frames: ...
+
+
+Piece = TypeVar("Piece", bound=_HasFrames)
+
+
+def pooled_results(
+    recordings: Sequence[Recording],
+    pieces: Iterable[Iterable[Piece]],
+    hear: Callable[[Iterator[list[Piece]], str], Iterable[list[Result]]],
+    *,
+    alone: bool = False,
+) -> list[Result]:
+    """A result for each of one speaker's recordings, with an error if it cannot be read.
+
+    Each recording's `pieces` are read only as they are needed. `hear` is given pools of them, or
+    each `alone`, with the speaker's name, and returns the results of each pool's pieces in order.
+    """
+    owners: list[int] = []
+    errors: dict[int, str] = {}
+
+    def pools() -> Iterator[list[Piece]]:
+        pool: list[Piece] = []
+        frames = 0
+        for number, own in enumerate(pieces):
+            try:
+                for piece in own:
+                    owners.append(number)
+                    pool.append(piece)
+                    frames += len(piece.frames)
+                    if alone or frames * FRAME_SECONDS > 1.5 * POOL_SECONDS:
+                        yield pool
+                        pool, frames = [], 0
+            except PhonotrellisError as error:
+                errors[number] = str(error)
+        if pool:
+            yield pool
+
+    speaker = recordings[0].utterance.speaker if recordings[0].utterance else ""
+    parts = defaultdict(list)
+    for count, part in enumerate(chain.from_iterable(hear(pools(), speaker))):
+        parts[owners[count]].append(part)
+    return [
+        each.result(error=errors[number]) if number in errors else each.result(parts[number])
+        for number, each in enumerate(recordings)
+    ]
+
+
+def adapt_pool(
+    listener: Listener, pool: Sequence[Heard], speaker: str, texts: Iterable[str]
+) -> list[Heard]:
+    """Adapt to a pool as one voice or, if its `texts` are not varied, to each piece alone."""
+    if len(pool) > 1 and is_varied(speaker, list(texts)):
+        return listener.adapt(pool)
+    return [listener.adapt([heard])[0] for heard in pool]
 
 
 def is_varied(speaker: str, texts: Sequence[str]) -> bool:
@@ -27,7 +92,7 @@ def is_varied(speaker: str, texts: Sequence[str]) -> bool:
 
 
 def by_speaker(utterances: Sequence[Utterance]) -> list[list[Utterance]]:
-    """Each speaker's distinct utterances, in pools of a few minutes, whatever order they came in."""
+    """Each speaker's distinct utterances, in pools of a few minutes, whatever their order."""
     speakers = defaultdict(list)
     for utterance in dict.fromkeys(utterances):
         speakers[utterance.speaker].append(utterance)

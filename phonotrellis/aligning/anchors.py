@@ -7,20 +7,24 @@ heard on both sides of it are neighbours in the transcript, so a mistake costs o
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
-from rapidfuzz.distance import Indel
+from numpy.typing import NDArray
+from rapidfuzz.distance import Levenshtein
 
 from phonotrellis.audio.features import FRAME_SECONDS
 from phonotrellis.audio.normalisation import Cepstra
 from phonotrellis.lexicon.ngram import NgramModel
 from phonotrellis.listener import Listener
 from phonotrellis.model import Model
+from phonotrellis.recordings import Recording
 from phonotrellis.tasks import word_listener
 from phonotrellis.workers import Workers
 
 _LONGEST_FRAMES = 6000
 _ORDER = 3
+_LEAST_RUN = 3  # Fewer words in a row may match by chance.
 
 
 @dataclass(frozen=True)
@@ -33,38 +37,18 @@ class Stretch:
     end: float
 
 
-def stretches(
-    model: Model, pieces: Iterable[Cepstra], words: Sequence[str], workers: Workers
-) -> list[Stretch]:
-    """Cut a recording at its anchors. Every piece and every word falls in one stretch."""
-    # A piece may begin and end anywhere in the text.
-    lines = [list(words), *([word] for word in words)]
-    biased = replace(model, language=NgramModel.estimate(lines, _ORDER))
-    found = list(workers.stream(_rough_words, pieces, word_listener(biased, None)))
-    numbers = {word: number for number, word in enumerate(dict.fromkeys(words))}
-    heard = [numbers[word] for said, _, _, _ in found for word in said]
-    place = np.full(len(heard) + 1, -1)  # In the transcript, of each word heard; -1 comes last too.
-    for block in Indel.editops(heard, [numbers[word] for word in words]).as_matching_blocks():
-        place[block.a : block.a + block.size] = np.arange(block.b, block.b + block.size)
-    matched = np.flatnonzero(place >= 0)
-    known = np.r_[-1, matched, len(heard)], np.r_[-1, place[matched], len(words)]
-    cut: list[Stretch] = []
-    count = frames = first = taken = 0
-    start = 0.0
-    for number, (said, length, begins, ends) in enumerate(found):
-        start = start if frames else begins
-        count, frames, taken = count + 1, frames + length, taken + len(said)
-        if number == len(found) - 1:
-            end = len(words)
-        elif place[taken] > 0 and place[taken - 1] == place[taken] - 1:
-            end = int(place[taken])
-        elif frames + found[number + 1][1] > _LONGEST_FRAMES:
-            end = int(np.ceil(np.interp(taken - 0.5, *known)))
-        else:
-            continue
-        cut.append(Stretch(count, slice(first, end), start, ends))
-        count, frames, first = 0, 0, end
-    return cut
+class _Rough(NamedTuple):
+    """What was heard in one piece."""
+
+    words: list[str]
+    frames: int
+    start: float
+    end: float
+
+
+def sounding(recording: Recording) -> Iterator[Cepstra]:
+    """The pieces that have any frames."""
+    return (piece for piece in recording.pieces() if len(piece.frames))
 
 
 def joined(pieces: Iterator[Cepstra], count: int) -> Cepstra:
@@ -73,11 +57,62 @@ def joined(pieces: Iterator[Cepstra], count: int) -> Cepstra:
     return Cepstra(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _rough_words(piece: Cepstra, listener: Listener) -> tuple[list[str], int, float, float]:
+def stretches(
+    model: Model, pieces: Iterable[Cepstra], words: Sequence[str], workers: Workers
+) -> list[Stretch]:
+    """Cut a recording at its anchors. Every piece and every word falls in one stretch."""
+    sayable = [at for at, word in enumerate(words) if word in model.lexicon]
+    text = [words[at] for at in sayable]
+    found = list(workers.stream(_listen, pieces, _biased(model, text) if text else None))
+    places = _places([word for piece in found for word in piece.words], text)
+    bounds = [0, *sayable[1:], len(words)]  # A word with no pronunciation follows the one before.
+    cut, first, low = [], 0, 0
+    for count, place in _cuts(found, places, len(text)):
+        high = len(words) if count == len(found) else bounds[place]
+        cut.append(
+            Stretch(count - first, slice(low, high), found[first].start, found[count - 1].end)
+        )
+        first, low = count, high
+    return cut
+
+
+def _biased(model: Model, text: list[str]) -> Listener:
+    # The lines of one word let a piece begin and end anywhere in the text.
+    lines = [text, *([word] for word in dict.fromkeys(text))]
+    return word_listener(replace(model, language=NgramModel.estimate(lines, _ORDER)), None)
+
+
+def _listen(piece: Cepstra, listener: Listener | None) -> _Rough:
+    words = listener.spoken(listener.hear(piece).lattice) if listener else []
     start, last = piece.starts[[0, -1]].tolist()
-    return (
-        listener.spoken(listener.hear(piece).lattice),
-        len(piece.frames),
-        start,
-        last + FRAME_SECONDS,
-    )
+    return _Rough(words, len(piece.frames), start, last + FRAME_SECONDS)
+
+
+def _places(heard: Sequence[str], text: Sequence[str]) -> NDArray[np.int64]:
+    """Where in the text each word heard belongs, or -1; and one more -1 for both ends."""
+    numbers = {word: number for number, word in enumerate(dict.fromkeys(text))}
+    pair = [numbers[word] for word in heard], [numbers[word] for word in text]
+    places = np.full(len(heard) + 1, -1)
+    # Unlike the longest common subsequence, this is found in linear memory, and within a band.
+    for block in Levenshtein.editops(*pair, score_hint=64).as_matching_blocks():
+        if block.size >= min(_LEAST_RUN, len(text)):
+            places[block.a : block.a + block.size] = np.arange(block.b, block.b + block.size)
+    return places
+
+
+def _cuts(
+    found: Sequence[_Rough], places: NDArray[np.int64], words: int
+) -> Iterator[tuple[int, int]]:
+    """The counts of pieces and of the text's words before each cut, the last being the end."""
+    matched = np.flatnonzero(places >= 0)
+    known = np.r_[-1, matched, len(places) - 1], np.r_[-1, places[matched], words]
+    taken = np.cumsum([len(piece.words) for piece in found], dtype=int)
+    guesses = np.ceil(np.interp(taken - 0.5, *known)).astype(int).tolist()
+    anchored = (places[taken] > 0) & (places[taken - 1] == places[taken] - 1)
+    frames = 0
+    for number, piece in enumerate(found, 1):
+        frames += piece.frames
+        last = number == len(found)
+        if last or anchored[number - 1] or frames + found[number].frames > _LONGEST_FRAMES:
+            yield number, guesses[number - 1]
+            frames = 0

@@ -4,7 +4,7 @@ import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from os.path import commonprefix
+from pathlib import Path
 
 from phonotrellis.audio.reading import audio_info
 from phonotrellis.corpora import Utterance
@@ -28,28 +28,34 @@ def knowing(model: Model, texts: Iterable[str]) -> Model:
 
 def by_recording(utterances: Sequence[Utterance], results: Iterable[Result]) -> Iterator[Result]:
     """The results in order, those of one recording's intervals joined, and any doubts logged."""
-    left = Counter(each.path for each in utterances if each.end is not None)
-    parts = defaultdict(list)
-    for utterance, result in zip([*utterances], results, strict=False):
-        if utterance.end is None or result.error:
+    left = Counter(each.path for each in utterances if _is_interval(each))
+    parts: dict[Path, dict[Utterance, Result]] = defaultdict(dict)
+    for utterance, result in zip(utterances, results, strict=False):
+        if not _is_interval(utterance) or result.error:
             yield _noted(result)
         else:
-            parts[utterance.path].append((utterance.start, result))
-        left[utterance.path] -= utterance.end is not None
+            parts[utterance.path][utterance] = result
+        left[utterance.path] -= _is_interval(utterance)
         if not left[utterance.path] and utterance.path in parts:
-            found = [
-                part for _, part in sorted(parts.pop(utterance.path), key=lambda pair: pair[0])
-            ]
-            name = commonprefix([part.name for part in found]).rpartition("-")[0]
-            whole = Result.join(
-                found,
-                duration=audio_info(utterance.path).seconds,
-                path=result.path,
-                name=name if name.endswith(utterance.path.stem) else utterance.path.stem,
-            )
-            yield _noted(
-                replace(whole, words=tuple(sorted(whole.words, key=lambda word: word.start)))
-            )
+            yield _noted(_whole(parts.pop(utterance.path)))
+
+
+def _is_interval(utterance: Utterance) -> bool:
+    return utterance.start > 0 or utterance.end is not None
+
+
+def _whole(parts: dict[Utterance, Result]) -> Result:
+    """One result for a recording, from those of its intervals."""
+    order = sorted(parts, key=lambda each: each.start)
+    path, name = order[0].path, order[0].name.rpartition("-")[0]
+    whole = Result.join(
+        (parts[each] for each in order),
+        duration=audio_info(path).seconds,
+        path=str(path),
+        name=name if name.endswith(path.stem) else path.stem,
+    )
+    # Speakers may overlap.
+    return replace(whole, words=tuple(sorted(whole.words, key=lambda word: word.start)))
 
 
 def _noted(result: Result) -> Result:

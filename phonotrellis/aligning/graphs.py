@@ -1,7 +1,6 @@
 """Transcripts as word graphs."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,10 +9,10 @@ from phonotrellis.decoder.search.vocabulary import Pronunciations
 from phonotrellis.lexicon.word_graph import WordGraph
 
 # Costs in nats, beside the sound's log-likelihood.
-_SKIP = 40.0
-_ASIDE = 30.0
-_STRAY_PHONE = 20.0
-_LONGEST_SKIP = 6
+_SKIP = 55.0
+_ASIDE = 50.0  # To enter, and again to leave: all at once would put it outside the beam.
+_STRAY_PHONE = 40.0
+_MOST_SKIPS = 200_000  # Arcs. Only a sentence of many hundreds of words has more.
 
 
 def chains(sentences: Sequence[Sequence[str]]) -> tuple[WordGraph, NDArray[np.int32]]:
@@ -31,25 +30,37 @@ def forgiving(count: int, said: Pronunciations, phones: int) -> tuple[WordGraph,
     """A sentence of `count` words, any of which may be skipped, with stray phones between them.
 
     Word `n` of the graph is the sentence's nth, as in `said`. The stray phones come after them.
+    State `n` lies before word `n`, and state `count + 1 + n` in an aside at the same place.
     """
-    strays = range(count, count + phones - 1)
-    arcs: list[tuple[int, str, int, float]] = []
-    finals = {}
-    for at in range(count + 1):
-        aside = count + 1 + at
-        for state, opening in (at, _ASIDE), (aside, 0.0):
-            ahead = range(at, count if at == 0 else min(count, at + _LONGEST_SKIP))
-            arcs += [(state, str(word), word + 1, -_skipping(word - at)) for word in ahead]
-            arcs += [(state, str(stray), aside, -opening - _STRAY_PHONE) for stray in strays]
-            finals[state] = -_skipping(count - at)
-    graph = WordGraph.from_arcs(arcs, finals)
-    places = np.array(graph.words, np.int32)[graph.arc_word]
-    names = [str(word) for word in range(strays.stop)]
+    places, strays = np.arange(count + 1), phones - 1
+    ahead = np.minimum(count - places, max(1, _MOST_SKIPS // (count + 1)))
+    ahead[0] = count
+    # The arcs of each place are to the words ahead of it, and then to the strays.
+    lengths = ahead + strays
+    source = np.repeat(places, lengths)
+    rank = np.arange(len(source)) - (np.cumsum(lengths) - lengths)[source]
+    is_stray = rank >= ahead[source]
+    word = np.where(is_stray, count + rank - ahead[source], source + rank)
+    target = np.where(is_stray, count + 1 + source, word + 1)
+    cost, ending = np.where(is_stray, _STRAY_PHONE, _skipping(rank)), _skipping(count - places)
+    graph = WordGraph(
+        words=[str(number) for number in range(count + strays)],
+        start=0,
+        first_arc=np.cumsum(np.r_[0, lengths, lengths], dtype=np.int32),
+        arc_word=np.concatenate([word, word], dtype=np.int32),
+        arc_target=np.concatenate([target, target], dtype=np.int32),
+        arc_weight=-np.concatenate(
+            [cost + _ASIDE * is_stray, cost + _ASIDE * ~is_stray], dtype=np.float32
+        ),
+        backoff_state=np.full(2 * len(places), -1, np.int32),
+        backoff_weight=np.zeros(2 * len(places), np.float32),
+        final_weight=-np.concatenate([ending, ending + _ASIDE], dtype=np.float32),
+    )
     each = np.arange(1, phones, dtype=np.int32)
     more = each + count - 1, each + said.first_phone[-1], each, np.zeros(len(each), np.float32)
-    both = (np.concatenate(pair) for pair in zip(said, more, strict=True))
-    return replace(graph, words=names, arc_word=places), Pronunciations(*both)
+    return graph, Pronunciations(*(np.concatenate(pair) for pair in zip(said, more, strict=True)))
 
 
-def _skipping(words: int) -> float:
-    return float(_SKIP * words**0.7)  # Words go missing in runs.
+def _skipping(words: NDArray[np.integer]) -> NDArray[np.float32]:
+    """Words go missing in runs, so a whole paragraph costs only a few times as much as one."""
+    return np.asarray(_SKIP * np.log2(words + 1.0) ** 0.7, np.float32)

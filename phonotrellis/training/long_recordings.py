@@ -3,7 +3,7 @@
 import logging
 from dataclasses import replace
 
-from phonotrellis.aligning.anchors import stretches
+from phonotrellis.aligning.anchors import sounding, stretches
 from phonotrellis.corpora import Corpus, Utterance
 from phonotrellis.errors import PhonotrellisError
 from phonotrellis.lexicon.dictionary import Lexicon
@@ -41,26 +41,13 @@ def _cut(utterance: Utterance, model: Model, romanise: bool) -> list[Utterance]:
     names = {word: anyascii(word).lower() if romanise else word for _, word in tokens}
     said = model.pronounce(names.values())
     lexicon = Lexicon({word: said[name] for word, name in names.items() if name in said})
-    sayable = [at for at, (_, word) in enumerate(tokens) if word in lexicon]
-    if not sayable:
-        return [utterance]
-    pieces = (
-        piece for piece in Recording(model.acoustics, utterance).pieces() if len(piece.frames)
-    )
+    pieces, words = sounding(Recording(model.acoustics, utterance)), [word for _, word in tokens]
     try:
-        words = [tokens[at][1] for at in sayable]
         plan = stretches(replace(model, lexicon=lexicon), pieces, words, Workers(1))
     except PhonotrellisError:
         return [utterance]  # Reading it will fail again, and say why.
-    bounds = [0, *sayable[1:], len(tokens)]
+    texts = (" ".join(typed for typed, _ in tokens[stretch.words]) for stretch in plan)
     return [
-        replace(
-            utterance,
-            text=" ".join(
-                typed for typed, _ in tokens[bounds[s.words.start] : bounds[s.words.stop]]
-            ),
-            start=s.start,
-            end=s.end,
-        )
-        for s in plan
+        replace(utterance, text=text, start=stretch.start, end=stretch.end)
+        for stretch, text in zip(plan, texts, strict=True)
     ] or [utterance]
