@@ -13,6 +13,7 @@ DEMO = Path(__file__).parent / "demo"
 logging.basicConfig(format="   %(message)s")
 sys.stdout.reconfigure(line_buffering=True)
 
+print("The first run is slow, because it compiles the inner loops for this machine.\n")
 print("1. The built-in English model hears a synthetic voice.")
 print("   said: ", (DEMO / "natural.txt").read_text().strip())
 print("   heard:", Recognizer.load().decode(DEMO / "natural.flac").text)
