@@ -80,7 +80,7 @@ def read_as(words: Sequence[str], heard: Heard, listener: Listener, model: Model
     acoustics, weights = listener.acoustics, listener.weights
     # A vocabulary needs a word, so pure silence gets one on an arc that no path reaches.
     arcs = [(n, word, n + 1, 0.0) for n, word in enumerate(words)]
-    spare = 1, listener.graph.words[listener.vocabulary.word.max()], 1, 0.0
+    spare = 1, listener.graph.words[int(listener.vocabulary.word.max())], 1, 0.0
     chain = WordGraph.from_arcs(arcs or [spare], {len(words): 0.0})
     ways = _ways(chain.words, listener, model)
     said = _table([ways[word] for word in chain.words], acoustics.phones)
@@ -102,7 +102,7 @@ def read_as(words: Sequence[str], heard: Heard, listener: Listener, model: Model
     moves = acoustics.final.stay[states].astype(float)
     leaving = forced.lattice.best["end"] - 1
     moves[leaving] = 1 - moves[leaving]
-    sounds = forced.scores + np.log(moves)
+    sounds = np.add(forced.scores, np.log(moves), dtype=np.float64)
     return Reading(tuple(spans), weighted(ending), sounds, acoustics.tying.family[states])
 
 
