@@ -10,17 +10,19 @@ from collections.abc import Collection, Iterator
 from itertools import chain
 
 from phonotrellis.errors import PhonotrellisError
+from phonotrellis.lexicon import dictionary_layout as layout
+from phonotrellis.lexicon.dictionary_layout import Line
 from phonotrellis.lexicon.files import read_text
 from phonotrellis.lexicon.text import fold
 
 log = logging.getLogger(__name__)
 
 Entry = tuple[str, tuple[str, ...], float]  # Word, phones, probability.
-_Line = tuple[int, str, tuple[str, ...]]  # Line number, headword, the other fields.
 
 MOST_PHONES = 1000
 _MOST_BYTES = 128 << 20
 _MOST_LISTED = 20
+_LONGEST_ROW = 500  # Enough to show what its columns hold.
 
 _VOWELS = {
     *("AA", "AE", "AH", "AO", "AW", "AX", "AXR", "AY", "EH", "ER"),
@@ -45,21 +47,24 @@ def read_entries(path: str | os.PathLike[str], phones: Collection[str] | None) -
 
 def parse_entries(text: str, source: str, phones: Collection[str] | None = None) -> list[Entry]:
     """Return the usable entries of a dictionary's text. `source` names it in messages."""
-    lines = _without_comments(list(split_lines(text)))
+    lines = layout.without_titles(_without_comments(list(split_lines(text, source))), source)
     lines, probabilities = _take_probabilities(lines, source)
+    layout.refuse_misplaced(lines, source)
     symbols = set(chain.from_iterable(fields for _, _, fields in lines))
     unstressed = _without_stress(symbols, phones)
     lacking = set() if phones is None else {unstressed.get(s, s) for s in symbols} - set(phones)
     entries, faults = [], []
     for (number, head, fields), probability in zip(lines, probabilities, strict=True):
-        word = fold(_VARIANT.sub("", head) if head[-1] == ")" else head)
+        word = fold(_VARIANT.sub("", head) if head[-1:] == ")" else head)
         if unstressed:
             fields = tuple(map(unstressed.get, fields, fields))
         if len(fields) > MOST_PHONES:
             raise PhonotrellisError(
                 f"{source}:{number}: over the limit of {MOST_PHONES} phones; put one word on a line"
             )
-        if not fields or not word:
+        if not word:
+            faults.append((number, " ".join(fields), "has no word before it"))
+        elif not fields:
             faults.append((number, word, "has no phones"))
         elif word.split() != [word]:
             faults.append((number, word, "has a space in it; give each word its own entry"))
@@ -72,23 +77,28 @@ def parse_entries(text: str, source: str, phones: Collection[str] | None = None)
     return entries
 
 
-def split_lines(text: str) -> Iterator[_Line]:
+def split_lines(text: str, dictionary: str | None = None) -> Iterator[Line]:
     """Yield the number, first field and other fields of each line, without trailing comments.
 
     A spreadsheet's separators, quotation marks and header, with any title above it, are removed.
+    Given the name of a `dictionary`, columns without a header are told apart by what they hold.
     """
     lines = unicodedata.normalize("NFC", text).split("\n")
     top = [line.strip() for line in lines[:200] if line.strip() and line[0] not in "#;"]
     separators = Counter(match[1] for line in top if (match := _FIRST_CELL.match(line)))
     usual = next((mark for mark, count in separators.items() if 2 * count > len(top)), None)
-    first, separator, columns = _header(lines[:10]) or (0, usual, [])
+    header = _header(lines[:10]) or (_unheaded(lines, dictionary) if dictionary else None)
+    first, separator, columns = header or (0, usual, [])
     for number, line in enumerate(lines[first:], first + 1):
         if "#" in line or "//" in line or ";;" in line:
             line = _TRAILING_COMMENT.sub("", line.strip())
-        if separator and separator in line.strip():
-            cells = _cells(line if columns else line.strip(), separator)
+        if separator and separator in line.rstrip():
+            cells = _cells(line, separator)
             head, *cells = ["".join(cells[column : column + 1]) for column in columns] or cells
-            fields = [head, *" ".join(cells).split()] if head else " ".join(cells).split()
+            fields = " ".join(cells).split()
+            # Several cells after an empty one are an indented entry; one has lost its word.
+            if head or (fields and sum(map(bool, cells)) == 1):
+                fields.insert(0, head)
         else:
             fields = line.split()
         if fields:
@@ -108,6 +118,18 @@ def _header(lines: list[str]) -> tuple[int, str | None, list[int]] | None:
     return None
 
 
+def _unheaded(lines: list[str], source: str) -> tuple[int, str, list[int]] | None:
+    """Do as `_header` for a table whose columns are out of order, or more than it needs."""
+    some = [line for line in layout.spread(lines) if line.strip(" \t,;") and line[0] not in "#;"]
+    for separator in "\t;,":
+        entries = (_TRAILING_COMMENT.sub("", line[:_LONGEST_ROW]) for line in some)
+        rows = [_cells(line, separator) for line in entries if separator in line]
+        if 2 * len(rows) > len(some):
+            columns = layout.find_columns(rows, source)
+            return (0, separator, columns) if columns else None
+    return None
+
+
 def _cells(line: str, separator: str) -> list[str]:
     if '"' not in line:
         return [cell.strip() for cell in line.split(separator)]
@@ -117,7 +139,7 @@ def _cells(line: str, separator: str) -> list[str]:
     return [(quoted.replace('""', '"') or plain).strip() for quoted, plain in cells]
 
 
-def _without_comments(lines: list[_Line]) -> list[_Line]:
+def _without_comments(lines: list[Line]) -> list[Line]:
     """Drop comment lines. `#hash-mark` and `;semi-colon` are words if phones follow them."""
     marked = {
         number: (head, fields)
@@ -138,7 +160,7 @@ def _without_comments(lines: list[_Line]) -> list[_Line]:
     return [line for line in lines if line[0] not in comments]
 
 
-def _take_probabilities(lines: list[_Line], source: str) -> tuple[list[_Line], list[float]]:
+def _take_probabilities(lines: list[Line], source: str) -> tuple[list[Line], list[float]]:
     """Split off the column of probabilities, and the columns for silence that may follow it."""
     second = {fields[0] for _, _, fields in lines if fields}
     numbers = {field for field in second if _DECIMAL.fullmatch(field)}

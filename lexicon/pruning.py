@@ -40,7 +40,7 @@ def _masses(tree: NgramTree, length: int) -> tuple[NDArray[np.float64], ...]:
     n-grams of each history leave over in those two distributions."""
     level, below = tree.level(length), tree.level(length - 1)
     history = tree.parent[level] - below.start
-    own = np.exp(tree.log_probability[level], dtype=np.float64)
+    own = np.exp(tree.log_probability[level].clip(max=0), dtype=np.float64)
     shorter = np.exp(tree.shorter_log_probability(level).clip(-300, 0))
     spares = (1 - np.bincount(history, p, below.stop - below.start) for p in (own, shorter))
     return own, shorter, *(np.maximum(spare, _LEAST_MASS) for spare in spares)
@@ -65,8 +65,10 @@ def _implied_frequency(tree: NgramTree) -> NDArray[np.float64]:
 
     Kneser-Ney's unigrams are not frequencies, so they are first passed through the bigrams.
     """
-    probability = np.exp(tree.log_probability, dtype=np.float64)
-    words, frequency = tree.level(1), probability.copy()
+    # A file's wild back-off weights can imply probabilities far above 1.
+    probability = np.exp(tree.log_probability.clip(max=0), dtype=np.float64)
+    words = tree.level(1)
+    frequency: NDArray[np.float64] = probability.copy()
     if tree.order > 1:
         pairs = tree.level(2)
         before, after = tree.parent[pairs] - 1, tree.word[pairs]

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
+from anyascii import anyascii
 from numpy.typing import NDArray
 
 from phonotrellis.errors import PhonotrellisError
@@ -29,6 +30,7 @@ _SYLLABLE = re.compile(
     r"(?:(?:HIRA|KATA)[GK]ANA LETTER|CHEROKEE (?:SMALL )?LETTER|CANADIAN SYLLABICS"
     r"|(?:ETHIOPIC|VAI) SYLLABLE) (?:.* )?([^AEIOU ]*?)([AEIOU]*|(?<=[^ ])V)"
 )
+_PINYIN = re.compile("([^aeiou]*)(.*)", re.IGNORECASE)  # The initial and the final.
 _INDIC = range(0x900, 0xD80)  # Devanagari to Malayalam: blocks of 128 with one layout.
 _DROPS_LAST_VOWEL = range(0x900, 0xB00)  # Devanagari, Bengali, Gurmukhi and Gujarati.
 _WRITTEN_FIRST = re.compile(
@@ -178,6 +180,9 @@ def _letter_sounds(letter: str) -> tuple[str, ...]:
         return ()
     if category == "Nd":
         return (str(unicodedata.digit(letter[0])),)
+    if name.startswith("CJK UNIFIED") and (syllable := _PINYIN.fullmatch(anyascii(letter[0]))):
+        # Capitals keep these apart from the sounds of any kana or Latin letters beside them.
+        return tuple(part.upper() for part in syllable.groups() if part)
     if name.endswith("SMALL TU"):  # The pause before a doubled consonant.
         return ("q",)
     if syllable := _SYLLABLE.fullmatch(name):

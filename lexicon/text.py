@@ -7,6 +7,7 @@ from collections.abc import Container, Iterator
 
 from phonotrellis.errors import PhonotrellisError
 from phonotrellis.lexicon.files import read_text
+from phonotrellis.lexicon.unspaced import is_segmented, is_unspaced, longest_entries
 
 SENTENCE_START, SENTENCE_END, UNKNOWN = "<s>", "</s>", "<unk>"
 
@@ -75,8 +76,10 @@ def fold(word: str) -> str:
 def normalise(text: str, known: Container[str] = ()) -> list[str]:
     """Return the words of `text`, folded, without punctuation unless `known` has them with it."""
     words = fold(text).split()
-    if "".join(words).replace("'", "").isalpha() and all(
-        word[0] != "'" != word[-1] and "''" not in word for word in words if "'" in word
+    if (
+        "".join(words).replace("'", "").isalpha()
+        and not is_unspaced(text)
+        and all(word[0] != "'" != word[-1] and "''" not in word for word in words if "'" in word)
     ):
         return words
     return [word for _, word in tokenise(text, known)]
@@ -88,12 +91,15 @@ def tokenise(text: str, known: Container[str] = ()) -> list[tuple[str, str]]:
     The spelling keeps its case and the punctuation that touches it.
     """
     chunks = _MARKER.sub(" ", text).split()
+    run_together = is_unspaced(text) and not is_segmented(text)
     tokens = []
     for position, chunk in enumerate(chunks):
         if chunk.isascii() and chunk.isalnum():
             tokens.append((chunk, chunk.lower()))
             continue
         spans = list(_spans(chunk, known))
+        if run_together:
+            spans = [part for span in spans for part in _segments(chunk, *span, known)]
         # Punctuation between two words stays with the first.
         cuts = [0, *(start for start, _ in spans[1:]), len(chunk)]
         for index, (start, end) in enumerate(spans):
@@ -149,6 +155,19 @@ def _spans(chunk: str, known: Container[str]) -> Iterator[tuple[int, int]]:
             found = [match.span() for match in _WORD.finditer(kinds, start, end)]
         yield from found
         taken = found[-1][1]
+
+
+def _segments(chunk: str, start: int, end: int, known: Container[str]) -> list[tuple[int, int]]:
+    """Return where the words lie in a span of a script that is written without spaces."""
+    run = chunk[start:end]
+    if not is_unspaced(run) or fold(run) in known:
+        return [(start, end)]
+    parts = longest_entries(run, lambda part: fold(part) in known)
+    return [
+        (start + low, start + high)
+        for low, high in parts
+        if _WORD.search(run[low:high].translate(_KINDS))
+    ]
 
 
 def _entry(

@@ -34,7 +34,8 @@ def command(
     Correct the lines and pass them to --lexicon. The exit status is 1 if a word gets no phones.
     """
     from phonotrellis.lexicon.dictionary import Lexicon
-    from phonotrellis.lexicon.text import each_sentence, normalise
+    from phonotrellis.lexicon.text import each_sentence, fold, normalise
+    from phonotrellis.lexicon.unspaced import is_unspaced
 
     if not word and not text:
         raise click.UsageError("give some words, or --text FILE")
@@ -50,7 +51,10 @@ def command(
         trained = Model.load(model)
         known = trained.lexicon
 
-    found = [each for typed in word for each in normalise(typed, known) or [typed.strip()]]
+    found = []
+    for typed in word:
+        whole = fold(typed).split() if is_unspaced(typed) else known  # It was typed as a word.
+        found += normalise(typed, whole) or [typed.strip()]
     found += [each for line in each_sentence(text, known) for each in line] if text else []
     words = [each for each in dict.fromkeys(found) if not (missing and each in known)]
     new = [each for each in words if each not in known]

@@ -3,12 +3,13 @@
 import logging
 import os
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Container, Sequence
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from phonotrellis.errors import PhonotrellisError
 from phonotrellis.lexicon.text import fold, normalise
+from phonotrellis.lexicon.unspaced import is_unspaced, units
 from phonotrellis.outputs.escapes import read_nist
 from phonotrellis.scoring.choices import Slots, closest, parse_alternatives
 from phonotrellis.scoring.comparison import Comparison
@@ -86,7 +87,7 @@ def _score(
     if lexicon is not None and not phones and _are_phones(hypotheses, lexicon):
         _log.warning("the hypotheses are phones, so the references are turned into phones too")
         phones = True
-    words: _Splitter = str.split if exact else partial(normalise, known=lexicon or ())
+    words: _Splitter = str.split if exact else partial(_words, known=lexicon or ())
     split_heard = str.split if phones else words
     split_said = str.split if phones and lexicon is None else words
     pronouncer = None if lexicon is None else _Pronouncer(lexicon)
@@ -112,6 +113,15 @@ def _score(
         _warn(pronouncer.unknown, "words missing from the dictionary, each counted as one phone")
     unit = "phone" if phones else "word"
     return Score(*counts, tuple(utterances), tuple(missing), tuple(extra), in_phones, unit)
+
+
+def _words(text: str, known: Container[str]) -> list[str]:
+    """Where a script has no spaces, the two sides must not differ just in how they were cut."""
+    words = normalise(text, known)
+    if not is_unspaced(text):
+        return words
+    # With a dictionary, the words stay whole so that they can be pronounced.
+    return words if known else [unit for word in words for unit in units(word)]
 
 
 def _slots(transcript: Transcript, split: _Splitter) -> Slots:

@@ -2,19 +2,6 @@ import pytest
 
 
 @pytest.fixture
-def write(tmp_path):
-    """Save text exactly as given, and return its path."""
-
-    def save(text, name="file.txt"):
-        path = tmp_path / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(text.encode())
-        return path
-
-    return save
-
-
-@pytest.fixture
 def damaged():
     """Yield copies of stored arrays, each with one array missing, cut, retyped or altered."""
     import numpy as np

@@ -52,6 +52,41 @@ def test_unusual_words_and_phones_stay_as_written(write, entries):
     assert {word: " ".join(lexicon[word][0].phones) for word in lexicon} == entries
 
 
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        (rows("{} {}\n", "Kitchen dictionary, version 2\n\n"), ":1: left out as a title"),
+        (rows("{}\t{}\n", "Kitchen words\t\n\t\n"), ":1: left out as a title"),
+        (rows("{} {}\n") + "Checked yesterday\n", ":5: left out as a title"),
+        (rows("{1}\t{0}\n"), "words from column 2 and phones from column 1"),
+        (rows('"{1}","{0}"\n'), "words from column 2 and phones from column 1"),
+        (rows("{}\t{}\tchecked\n"), "words from column 1 and phones from column 2"),
+        (rows("{};{};not yet checked\n"), "words from column 1 and phones from column 2"),
+        (rows("17\t{}\t250\t1.0\t{}\n"), "words from column 2 and phones from column 5"),
+        (rows("{}\t{}\n") + "\tR EY D\n", ":5: 'R EY D' has no word"),
+    ],
+)
+def test_titles_and_columns_without_a_header_are_understood_and_named(write, caplog, text, said):
+    assert Lexicon.read(write(text)) == CLEAN
+    assert said in caplog.text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "<sil> SILENCE\nsee S IY\ntea T IY\neat IY T\nseat S IY T\n[noise] +NOISE+\n",
+        "eleven ELEVEN\none ONE\neight EIGHT\nsix SIX\nthree THREE\nseven SEVEN\nno NO\n",
+        "mama\tm a\tm a\nnana\tn a\tn a\nmana\tm a\tn a\n",
+        "ma m a 55\nna n a 35\nmi m i 51\nni n i 214\nmu m u 35\nnu n u 55\n",
+        "".join(f"{letter} {letter} {letter}\n" for letter in "abcdefg"),
+    ],
+)
+def test_odd_entries_are_not_taken_for_titles_or_columns(write, caplog, text):
+    entries = dict(line.split(None, 1) for line in text.splitlines())
+    assert Lexicon.read(write(text)) == Lexicon(entries)
+    assert not caplog.text
+
+
 def test_probabilities_are_relative_to_the_likeliest_and_survive_text(write):
     lexicon = Lexicon.read(write("a 0.2 x\na 0.8 y\nb 1 z\nc x y\n"))
     assert lexicon["a"] == (Pronunciation(("x",), 0.25), Pronunciation(("y",), 1.0))
@@ -71,6 +106,8 @@ def test_unusable_entries_are_named_with_one_summary(write, caplog):
     ("text", "cause"),
     [
         ("", "no entry"),
+        ("S IY see\nT IY tea\nIY T eat\nS T IY P steep\nS IY T S seats\nP IY pea\n", "word first"),
+        (rows("{} {} 1207\n") * 2, "end in numbers"),
         ("just\nwords\n", ":1: 'just' has no phones"),
         ("a 0.5 x\nb -0.7 y\n", ":2: the probability of 'b'"),
         ("a" + " x" * 1001, ":1: over the limit"),

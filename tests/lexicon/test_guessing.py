@@ -145,3 +145,8 @@ def test_english_held_out(shared):
     assert sum(wrong for wrong, _ in errors) / sum(length for _, length in errors) < 0.08
     guesses = [" ".join(phones) for phones in model.pronounce_all(["gub", "42", "xml"])]
     assert guesses == ["G AH B", "F AO R T IY T UW", "EH K S EH M EH L"]
+
+
+def test_chinese_characters_are_spelt_by_their_mandarin_readings():
+    assert Spelling().pronounce("中国安") == ("ZH", "ONG", "G", "UO", "AN")
+    assert Spelling({"国": "k o k u"}).pronounce("中国") == ("ZH", "ONG", "k", "o", "k", "u")

@@ -241,3 +241,11 @@ def test_files_from_kaldi_and_sphinx(shared):
         graph = NgramModel.read(path).graph()
         for sentence in (rng.choices(graph.words[:20], k=rng.randint(1, 4)) for _ in range(15)):
             np.testing.assert_allclose(graph.score(sentence), arpa_score(text, sentence), atol=1e-5)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_wild_back_off_weight_does_not_overflow_in_pruning(write):
+    text = "\\data\\\n\\1-grams:\n-1 </s>\n-1 a\n-1 b 60\n"
+    text += "\\2-grams:\n\\3-grams:\n-1 b a </s>\n\\end\\\n"
+    pruned = NgramModel.read(write(text)).pruned(threshold=1e-3)
+    assert np.isfinite(pruned.log_probabilities(["b", "a"])).all()

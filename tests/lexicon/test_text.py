@@ -26,7 +26,7 @@ KNOWN |= {"tén:", "tén", "jɛ̃", "well-known", "and/or", "[noise]", "-->", '"
         ("¿Qué? Straße İzmir ΟΔΟΣ", "qué straße izmir οδος"),
         ("नमस्ते, दुनिया।", "नमस्ते दुनिया"),
         ("مَرْحَبًا، می\u200cروم؟", "مَرْحَبًا می\u200cروم"),
-        ("你好，世界。 ＡＢＣ ﬁne", "你好 世界 abc fine"),
+        ("你好，世界。 ＡＢＣ ﬁne", "你 好 世 界 abc fine"),
         ("soft\u00adly a\u00a0b\u200bc \u200fx", "softly a b c x"),
         ("... — 🙂", ""),
     ],
@@ -54,6 +54,25 @@ def test_an_entry_wins_over_punctuation_but_not_over_a_full_stop(text, words):
     assert normalise(text, KNOWN) == words.split()
 
 
+@pytest.mark.parametrize(
+    ("text", "known", "words"),
+    [
+        ("今天天气很好。", (), "今 天 天 气 很 好"),
+        ("今天天气很好。", {"今天", "天气", "今"}, "今天 天气 很 好"),
+        ("今天 天气 很 好", (), "今天 天气 很 好"),
+        ("今天\u200b天气", (), "今天 天气"),
+        ("打开WiFi和3个灯", (), "打 开 wifi 和 3 个 灯"),
+        ("きょうはコーヒー", (), "きょ う は コー ヒー"),
+        ("ไปเที่ยว", (), "ไป เที่ ย ว"),
+        ("ไปเที่ยว", {"เที่ยว"}, "ไป เที่ยว"),
+        ("วันนี้อากาศดีมากเลย ไปนะ", (), "วั น นี้ อา กา ศ ดี มา ก เล ย ไป นะ"),
+        ("한국어 문장", (), "한국어 문장"),
+    ],
+)
+def test_scripts_without_spaces_are_cut_unless_the_writer_has_cut_them(text, known, words):
+    assert normalise(text, known) == words.split()
+
+
 def test_tokens_keep_the_spelling_as_typed():
     assert tokenise("“Ill-known,” - Zoë") == [
         ("“Ill-", "ill"),
@@ -63,7 +82,10 @@ def test_tokens_keep_the_spelling_as_typed():
 
 
 @settings(max_examples=500, derandomize=True, deadline=None)
-@given(st.text("aBmİΣé1ʼ'’`.,-:<>s/\u0301\u00ad\u200b  ") | st.text(), st.sampled_from([(), KNOWN]))
+@given(
+    st.text("好ょเกaBmİΣé1ʼ'’`.,-:<>s/\u0301\u00ad\u200b  ") | st.text(),
+    st.sampled_from([(), KNOWN]),
+)
 def test_the_fast_path_agrees_and_every_word_is_folded(text, known):
     words = normalise(text, known)
     assert words == [word for _, word in tokenise(text, known)]

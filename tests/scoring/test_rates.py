@@ -175,3 +175,9 @@ def test_a_clear_difference_and_none():
     assert "second is better" in str(comparison)
     same = compare(said, heard, heard)
     assert (same.p_value, same.interval) == (1, (0, 0))
+
+
+def test_scripts_without_spaces_are_scored_by_character_however_they_were_cut():
+    result = score(["今天天气很好"], ["今天 天气 不 好"])
+    assert (result.words, result.substitutions, result.errors) == (6, 1, 1)
+    assert score(["今天 天气"], ["今天 天 气"], exact=True).words == 2
