@@ -10,7 +10,7 @@ from phonotrellis.lexicon.dictionary import Lexicon
 
 @dataclass(frozen=True)
 class Guesser:
-    """The stored arrays of a `Spelling` or a `LetterToSound`, unpacked only if a word is missing."""
+    """The arrays of a `Spelling` or a `LetterToSound`, unpacked only if a word is missing."""
 
     letter_to_sound: Arrays = field(default_factory=dict)
     spelling: Arrays = field(default_factory=dict)

@@ -4,11 +4,11 @@ import logging
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import chain
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack, cast
 
 import numpy as np
 
-from phonotrellis import tasks
+from phonotrellis import compiling, tasks
 from phonotrellis.acoustics import Frames
 from phonotrellis.audio.speech import PAUSE_SECONDS
 from phonotrellis.batches import run_batch
@@ -35,6 +35,8 @@ if TYPE_CHECKING:
 _log = logging.getLogger(__name__)
 _MOST_ALTERNATIVES = 1000
 
+compiling.announce()
+
 
 class Recognizer:
     """A trained model, and what it listens for. It never changes, and threads may share it.
@@ -54,7 +56,7 @@ class Recognizer:
         return cls(Model.load(path), options)
 
     def using(self, **options: Unpack[Options]) -> "Recognizer":
-        """The same sounds, with other words, another language model or grammar, or other weights."""
+        """The same sounds, with other words, weights, language model or grammar."""
         given = tasks.checked(options)
         dropped = (*tasks.LANGUAGES, "rule") if given.keys() & set(tasks.LANGUAGES) else ()
         return Recognizer(self._model, self._lasting(*dropped) | given)
@@ -121,12 +123,10 @@ class Recognizer:
         channel: int | None = None,
         jobs: int | None = None,
     ) -> Result:
-        """The times of the words of `text`, as it spells them, in a file or in samples at `rate`."""
+        """The times of the words of `text`, as it spells them, in a file or samples at `rate`."""
         from phonotrellis.aligning.aligner import Aligning
         from phonotrellis.aligning.corpus import knowing
 
-        if hasattr(audio, "read"):
-            raise PhonotrellisError("alignment may read the audio twice; give a path or samples")
         recording = Recording(self._model.acoustics, audio, rate, channel)
         with workers_for(jobs) as workers:
             return _only(
@@ -214,8 +214,8 @@ class Recognizer:
     def _lasting(self, *dropped: str) -> Options:
         """The options that are not part of the model by now."""
         spent = {"lexicon", "add_words", "lm", "text", *dropped}
-        kept: Any = {name: value for name, value in self._options.items() if name not in spent}
-        return Options(**kept)
+        kept = {name: value for name, value in self._options.items() if name not in spent}
+        return cast(Options, kept)
 
     def _decoding(self, adapt: bool, nbest: int, channel: int | None = None) -> Decoding:
         if not 0 <= nbest <= _MOST_ALTERNATIVES:

@@ -17,7 +17,7 @@ class Phone:
 class Word:
     """One word, with its log-likelihood (`acoustic`) and unweighted log-probability (`language`).
 
-    `confidence` runs from 0 to 1. `doubtful` marks an aligned word that the sound does not bear out.
+    `confidence` runs from 0 to 1. `doubtful` marks an aligned word that the sound belies.
     """
 
     word: str

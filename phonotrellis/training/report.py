@@ -99,4 +99,5 @@ def amount(material: Material, used: NDArray[np.bool_]) -> str:
     """How much audio the `used` utterances are."""
     speakers = len({material.utterances[number].speaker for number in np.flatnonzero(used)})
     minutes = material.seconds[used].sum() / 60
-    return f"{minutes:.1f} minutes: {used.sum()} utterances by {speakers} speaker{'s' * (speakers > 1)}"
+    whose = f"{speakers} speaker{'s' * (speakers > 1)}"
+    return f"{minutes:.1f} minutes: {used.sum()} utterances by {whose}"
