@@ -7,7 +7,6 @@ import os
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from phonotrellis.files import replacing
 
 _HEADER = "header.json"
 _MOST_BYTES = 1 << 31
+_MOST_HEADER_BYTES = 1 << 22
 _MOST_PACKING = 200  # Real arrays deflate by a factor of ten or so.
 _DAMAGE = zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError, OSError
 
@@ -49,20 +49,22 @@ class Archive(Mapping[str, NDArray[Any]]):
     def open(cls, path: str | os.PathLike[str]) -> tuple[dict[str, Any], "Archive"]:
         """The header and the arrays. Errors do not name the file."""
         try:
-            if (size := os.path.getsize(path)) > _MOST_BYTES:
-                raise PhonotrellisError(f"over the limit of {_MOST_BYTES >> 30} GB for a model")
-            content = Path(path).read_bytes()
+            with open(path, "rb") as file:
+                if file.peek(2)[:2] != b"PK":
+                    raise PhonotrellisError("not a phonotrellis model")
+                if os.fstat(file.fileno()).st_size > _MOST_BYTES:
+                    raise PhonotrellisError(f"over the limit of {_MOST_BYTES >> 30} GB for a model")
+                content = file.read()
         except OSError as error:
             raise PhonotrellisError(f"cannot read: {error.strerror}") from error
         try:
             archive = zipfile.ZipFile(io.BytesIO(content))
             unpacked = sum(member.file_size for member in archive.infolist())
-            if unpacked > min(_MOST_BYTES, _MOST_PACKING * size):
+            if unpacked > min(_MOST_BYTES, _MOST_PACKING * len(content)):
                 raise ValueError
-            return dict(json.loads(archive.read(_HEADER))), cls(archive)
+            return dict(json.loads(_unpacked(archive, _HEADER, _MOST_HEADER_BYTES))), cls(archive)
         except (*_DAMAGE, TypeError, OverflowError) as error:
-            cause = "cut off or damaged" if content[:2] == b"PK" else "not a phonotrellis model"
-            raise PhonotrellisError(cause) from error
+            raise PhonotrellisError("cut off or damaged") from error
 
     def part(self, name: str) -> "Archive":
         """The arrays stored under `name/`."""
@@ -70,7 +72,7 @@ class Archive(Mapping[str, NDArray[Any]]):
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         try:
-            member = io.BytesIO(self._zip.read(f"{self._prefix}{name}.npy"))
+            member = io.BytesIO(_unpacked(self._zip, f"{self._prefix}{name}.npy", _MOST_BYTES))
             np.lib.format.read_magic(member)
             shape, _, kind = np.lib.format.read_array_header_1_0(member)
             if kind.kind not in "biuf":
@@ -91,6 +93,16 @@ class Archive(Mapping[str, NDArray[Any]]):
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
+
+
+def _unpacked(archive: zipfile.ZipFile, name: str, most_bytes: int) -> bytes:
+    """A member's content. `ZipFile.read` would unpack it all before noticing a false size."""
+    member = archive.getinfo(name)
+    usual = member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+    if not usual or member.file_size > most_bytes:
+        raise ValueError
+    with archive.open(member) as file:
+        return file.read(member.file_size)
 
 
 def under(name: str, arrays: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:

@@ -11,6 +11,8 @@ import click
 
 from phonotrellis.errors import PhonotrellisError
 
+_CLOSED_PIPE = 141  # As a shell reports SIGPIPE.
+
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
@@ -21,6 +23,12 @@ class _Commands(click.Group):
             return None
         command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
         return command
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:  # Click would make this look like a failure.
+            return _output_lost(_CLOSED_PIPE)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -33,8 +41,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command, and turn whatever a user can cause into one line and an exit status."""
     # Work is shared out by --jobs; the linear algebra library's own threads would only compete.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    for stream in sys.stdout, sys.stderr:
-        stream.reconfigure(encoding="utf-8", errors="surrogateescape")  # type: ignore[union-attr]
+    for name in "stdout", "stderr":
+        if getattr(sys, name) is None:  # Closed, as by `2>&-`.
+            setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
+        getattr(sys, name).reconfigure(encoding="utf-8", errors="surrogateescape")
     logging.basicConfig(format="%(message)s")
     logging.getLogger("phonotrellis").setLevel(logging.INFO)
     try:
@@ -52,11 +62,17 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except MemoryError:
         status = _fail("out of memory; try fewer --jobs", 1)
     except OSError as error:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Nothing left to flush.
         where = f"{error.filename}: " if error.filename else ""
         closed = isinstance(error, BrokenPipeError)
-        status = 141 if closed else _fail(f"{where}{error.strerror or error}", 1)
+        status = _output_lost(
+            _CLOSED_PIPE if closed else _fail(f"{where}{error.strerror or error}", 1)
+        )
     sys.exit(status or 0)
+
+
+def _output_lost(status: int) -> int:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Nothing left to flush.
+    return status
 
 
 def _fail(message: str, status: int) -> int:

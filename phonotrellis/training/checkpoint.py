@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import os
+import time
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from phonotrellis import acoustics_file
 from phonotrellis.acoustics import Acoustics
 from phonotrellis.archive import Archive, write_archive
 from phonotrellis.errors import PhonotrellisError
+from phonotrellis.files import remove_drafts
 from phonotrellis.tasks import PathLike
 from phonotrellis.training.material import Material
 
@@ -19,11 +21,15 @@ _log = logging.getLogger(__name__)
 
 
 class Checkpoint:
-    """A file that counts only while the audio, words, dictionary, settings and code are unchanged."""
+    """A file that counts only while the audio, words, dictionary, settings and code stay."""
 
     def __init__(self, out: PathLike, material: Material, settings: object) -> None:
         self._path = Path(out).with_name(f".{Path(out).name}.resume")
-        files = [*(u.path for u in material.utterances), Path(__file__).with_name("schedule.py")]
+        self._out, self._began = out, time.time()
+        files = [
+            *(u.path for u in material.utterances),
+            *sorted(Path(__file__).parent.glob("*.py")),
+        ]
         stamps = [(status.st_size, status.st_mtime_ns) for status in map(os.stat, files)]
         words = sorted({word for sentence in material.sentences for word in sentence})
         inputs = material.utterances, material.sentences, material.phones, stamps, settings
@@ -55,5 +61,7 @@ class Checkpoint:
         return None
 
     def remove(self) -> None:
-        """Forget it, once the model is written."""
+        """Forget it, and what killed runs left half written, once the model is written."""
         self._path.unlink(missing_ok=True)
+        for path in self._path, self._out:
+            remove_drafts(path, self._began)
