@@ -1,9 +1,11 @@
 """Aligning one speaker's recordings, a few minutes of them at a time."""
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice
+from tempfile import SpooledTemporaryFile
 
 from phonotrellis.acoustics import Frames
 from phonotrellis.aligning import anchors
@@ -11,6 +13,7 @@ from phonotrellis.aligning.boundaries import refined_ends
 from phonotrellis.aligning.fitting import Fitter
 from phonotrellis.aligning.words import aligned
 from phonotrellis.audio.normalisation import Cepstra
+from phonotrellis.audio.reading import audio_info
 from phonotrellis.corpora import Utterance
 from phonotrellis.lexicon.text import tokenise
 from phonotrellis.model import Model
@@ -19,13 +22,15 @@ from phonotrellis.recordings import Recording
 from phonotrellis.results import Result
 from phonotrellis.workers import Workers
 
+_SHELF_BYTES = 1 << 24  # Over half an hour of cepstra; more go to a temporary file.
+
 
 @dataclass(frozen=True)
 class _Part:
-    """Up to a minute of one recording, which begins at `start`, and its (typed, normal) words."""
+    """A minute or less of one recording, its start and end, and its (typed, normal) words."""
 
     cepstra: Cepstra
-    start: float
+    span: tuple[float, float]
     tokens: list[tuple[str, str]]
 
     @property
@@ -49,9 +54,10 @@ class Aligning:
     ) -> list[Result]:
         """A result for each recording of one speaker, with an error if it cannot be read."""
         parts = (self._parts(*pair, workers) for pair in zip(recordings, texts, strict=True))
-        return pooled_results(
+        results = pooled_results(
             recordings, parts, lambda pools, speaker: workers.stream(self._align, pools, speaker)
         )
+        return list(map(_to_the_sample, results))
 
     @cached_property
     def _fitter(self) -> Fitter:
@@ -64,20 +70,34 @@ class Aligning:
         head = list(islice(pieces, 2))
         if len(head) < 2:
             whole = head[0] if head else Cepstra.none(self.model.acoustics.front_end)
-            yield _Part(whole, recording.start, tokens)
+            yield _Part(whole, (recording.start, recording.result().duration), tokens)
             return
         words = [word for _, word in tokens]
-        plan = anchors.stretches(self.model, chain(head, pieces), words, workers)
-        again = anchors.sounding(recording)  # Reading twice keeps the memory flat.
-        for stretch in plan:
-            yield _Part(anchors.joined(again, stretch.pieces), stretch.start, tokens[stretch.words])
-        next(again, None)  # To the end, where the recording's length is known.
+        with SpooledTemporaryFile(_SHELF_BYTES) as shelf:
+            everything = anchors.shelved(chain(head, pieces), shelf)
+            plan = anchors.stretches(self.model, everything, words, workers)
+            shelf.seek(0)
+            duration = recording.result().duration
+            for stretch in plan:
+                cepstra = anchors.unshelved(shelf, stretch.pieces)
+                span = stretch.start, min(stretch.end, duration)
+                yield _Part(cepstra, span, tokens[stretch.words])
 
     def _align(self, pool: list[_Part], speaker: str) -> list[Result]:
         sentences = [[word for _, word in part.tokens] for part in pool]
         fits = self._fitter.fit([part.cepstra for part in pool], sentences, speaker)
         ends = refined_ends([fit.heard for fit in fits], self.model.acoustics)
         return [
-            aligned(fit, own, [typed for typed, _ in part.tokens], part.start)
+            aligned(fit, own, [typed for typed, _ in part.tokens], part.span)
             for part, fit, own in zip(pool, fits, ends, strict=True)
         ]
+
+
+def _to_the_sample(result: Result) -> Result:
+    """Give a file its own length, which resampling rounds, so that tiers cover it exactly."""
+    if result.error or not os.path.isfile(result.path):
+        return result
+    seconds = audio_info(result.path).seconds
+    if abs(seconds - result.duration) > 1e-3:  # Only a part of it, or its header is an estimate.
+        return result
+    return Result.join([result], duration=seconds, path=result.path, name=result.name)

@@ -6,8 +6,8 @@ heard on both sides of it are neighbours in the transcript, so a mistake costs o
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
-from typing import NamedTuple
+from itertools import chain, pairwise
+from typing import IO, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -51,19 +51,36 @@ def sounding(recording: Recording) -> Iterator[Cepstra]:
     return (piece for piece in recording.pieces() if len(piece.frames))
 
 
-def joined(pieces: Iterator[Cepstra], count: int) -> Cepstra:
-    """The next `count` pieces as one."""
-    parts = [(piece.frames, piece.starts, piece.speech) for piece in islice(pieces, count)]
-    return Cepstra(*map(np.concatenate, zip(*parts, strict=True)))
+def shelved(pieces: Iterable[Cepstra], shelf: IO[bytes]) -> Iterator[Cepstra]:
+    """The pieces, each also written to a file, so that hours of them need no memory."""
+    for piece in pieces:
+        for array in piece.frames, piece.starts, piece.speech:
+            np.save(shelf, array)
+        yield piece
+
+
+def unshelved(shelf: IO[bytes], count: int) -> Cepstra:
+    """The next `count` pieces of such a file, as one."""
+    arrays = [np.load(shelf) for _ in range(3 * count)]
+    return Cepstra(*(np.concatenate(arrays[field::3]) for field in range(3)))
 
 
 def stretches(
-    model: Model, pieces: Iterable[Cepstra], words: Sequence[str], workers: Workers
+    model: Model,
+    pieces: Iterable[Cepstra],
+    words: Sequence[str],
+    workers: Workers,
+    *,
+    pause: float = np.inf,
 ) -> list[Stretch]:
-    """Cut a recording at its anchors. Every piece and every word falls in one stretch."""
+    """Cut a recording at its anchors. Every piece and every word falls in one stretch.
+
+    Pieces are first divided wherever `pause` seconds of silence are heard between two words.
+    """
     sayable = [at for at, word in enumerate(words) if word in model.lexicon]
     text = [words[at] for at in sayable]
-    found = list(workers.stream(_listen, pieces, _biased(model, text) if text else None))
+    listener = _biased(model, text) if text else None
+    found = list(chain.from_iterable(workers.stream(_listen, pieces, listener, pause)))
     places = _places([word for piece in found for word in piece.words], text)
     bounds = [0, *sayable[1:], len(words)]  # A word with no pronunciation follows the one before.
     cut, first, low = [], 0, 0
@@ -82,10 +99,25 @@ def _biased(model: Model, text: list[str]) -> Listener:
     return word_listener(replace(model, language=NgramModel.estimate(lines, _ORDER)), None)
 
 
-def _listen(piece: Cepstra, listener: Listener | None) -> _Rough:
-    words = listener.spoken(listener.hear(piece).lattice) if listener else []
-    start, last = piece.starts[[0, -1]].tolist()
-    return _Rough(words, len(piece.frames), start, last + FRAME_SECONDS)
+def _listen(piece: Cepstra, listener: Listener | None, pause: float) -> list[_Rough]:
+    clock = np.append(piece.starts, piece.starts[-1] + FRAME_SECONDS)
+    if listener is None:
+        return [_Rough([], len(piece.frames), *clock[[0, -1]].tolist())]
+    lattice = listener.hear(piece).lattice
+    words, edges = listener.spoken(lattice), np.append(0, lattice.spans["end"])
+    said = np.flatnonzero(lattice.spans["word"] >= 0)
+    ends, starts = edges[said[:-1] + 1], edges[said[1:]]
+    gaps = np.flatnonzero((starts - ends) * FRAME_SECONDS >= pause)
+    counts, frames = (
+        np.r_[0, gaps + 1, len(words)],
+        np.r_[0, (ends + starts)[gaps] // 2, len(clock) - 1],
+    )
+    return [
+        _Rough(words[slice(*own)], high - low, *clock[[low, high]].tolist())
+        for own, (low, high) in zip(
+            pairwise(counts.tolist()), pairwise(frames.tolist()), strict=True
+        )
+    ]
 
 
 def _places(heard: Sequence[str], text: Sequence[str]) -> NDArray[np.int64]:

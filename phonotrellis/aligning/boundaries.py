@@ -24,6 +24,7 @@ Ends = NDArray[np.float64]
 _MODEL_SCALE, _PLAIN_SCALE = 0.06, 0.15
 _BEAM = 15.0
 _CEPSTRA = 12
+_FEW_FRAMES = 2000  # Gaussians fitted to fewer learn the search's errors, so need a better start.
 _SMOOTHING = 60.0  # Frames.
 _PULL = 1.5  # The power of the spectral change by which the frames near a boundary are weighed.
 _NEAR = np.arange(-4, 5)
@@ -39,7 +40,8 @@ def refined_ends(pool: Sequence[Heard], acoustics: Acoustics) -> list[Ends]:
 def _refine(pool: Sequence[Heard], acoustics: Acoustics) -> list[Ends]:
     states = [heard.lattice.best["state"] for heard in pool]
     ends = [heard.lattice.best["end"].astype(float) for heard in pool]
-    ends = _averaged(ends, states, acoustics.final, [h.features for h in pool], _MODEL_SCALE)
+    if sum(own[-1] for own in ends) < _FEW_FRAMES:
+        ends = _averaged(ends, states, acoustics.final, [h.features for h in pool], _MODEL_SCALE)
     # A long recording may have many speakers, so each piece keeps a little of its own mean.
     mean = channel_mean([heard.recording for heard in pool], acoustics.projection.prior_mean)
     clips = [_plain(h.recording.frames - channel_mean([h.recording], mean)) for h in pool]

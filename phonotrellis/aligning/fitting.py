@@ -22,8 +22,8 @@ from phonotrellis.pools import adapt_pool
 
 PAUSE, STRAY = -1, -2  # In place of a word's position: silence, and a phone outside the text.
 _WEIGHTS = Weights(pause=-3.0)
-_STRICT_BEAM = 160.0
-_FORGIVING = Pruning(beam=200.0, most=400, margin=1e-3)
+_STRICT_BEAM = 300.0
+_FORGIVING = Pruning(beam=250.0, most=400, margin=1e-3)
 _ALLOWANCE = 3.0  # Nats a frame that a right path may lose to the background for a while.
 # Nats lost beyond that, in one run of frames, before a second search may skip words, and before it
 # may also stray from them, which takes far longer.
@@ -75,13 +75,12 @@ class Fitter:
         if not len(expected):
             return Fit(listener, heard, expected)
         worst = _worst_run(heard, expected) if len(heard.scores) else np.inf
-        forced: Collection[int] = ()
-        if worst < _MAY_SKIP:
-            heard = _in_order(heard, list(words))
-        else:
-            heard = self._forgive(heard, words, straying=worst > _MAY_STRAY)
-            heard, forced = self._force_skipped(heard, words)
-        return Fit(listener, heard, expected - heard.scores, forced)
+        if worst > _MAY_SKIP:
+            other = self._forgive(heard, words, straying=worst > _MAY_STRAY)
+            if other.lattice.score > heard.lattice.score:
+                other, forced = self._force_skipped(other, words)
+                return Fit(listener, other, expected - other.scores, forced)
+        return Fit(listener, _in_order(heard, list(words)), expected - heard.scores)
 
     def _sayable(self, words: Sequence[str]) -> dict[int, str]:
         return {at: word for at, word in enumerate(words) if word in self._lexicon}
@@ -98,7 +97,10 @@ class Fitter:
         """The best path that may skip words, and perhaps stray from the text between them."""
         phones = len(self._acoustics.phones) if straying else 1
         graph, said = forgiving(len(words), self._said(list(words.values())), phones)
-        listener = Listener(self._acoustics, graph, said, _WEIGHTS, open_ended=True)
+        # With no strict path to fall back on, one that stops in the middle of a word will do.
+        listener = Listener(
+            self._acoustics, graph, said, _WEIGHTS, open_ended=not len(heard.scores)
+        )
         listener.pruning = _FORGIVING
         heard = listener.final_pass(heard)
         links = heard.lattice.best.copy()
@@ -109,7 +111,7 @@ class Fitter:
         """Lay skipped words over any stray speech in their place: they were probably said oddly."""
         spans = heard.lattice.spans
         said, edges = spans["word"], np.append(0, spans["end"])
-        places, forced = np.r_[-1, said, max(words, default=0) + 1], set()
+        places, forced = np.r_[-1, said, max(words, default=0) + 1], set[int]()
         for before, after in pairwise([-1, *np.flatnonzero(said >= 0).tolist(), len(said)]):
             between = range(places[before + 1] + 1, places[after + 1])
             skipped = {at: words[at] for at in between if at in words}

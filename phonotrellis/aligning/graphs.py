@@ -58,9 +58,9 @@ def forgiving(count: int, said: Pronunciations, phones: int) -> tuple[WordGraph,
     )
     each = np.arange(1, phones, dtype=np.int32)
     more = each + count - 1, each + said.first_phone[-1], each, np.zeros(len(each), np.float32)
-    return graph, Pronunciations(*(np.concatenate(pair) for pair in zip(said, more, strict=True)))
+    return graph, Pronunciations._make(map(np.append, said, more))
 
 
 def _skipping(words: NDArray[np.integer]) -> NDArray[np.float32]:
     """Words go missing in runs, so a whole paragraph costs only a few times as much as one."""
-    return np.asarray(_SKIP * np.log2(words + 1.0) ** 0.7, np.float32)
+    return np.asarray(_SKIP * np.minimum(np.log2(words + 1.0) ** 0.7, 3), np.float32)

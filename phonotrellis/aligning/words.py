@@ -15,8 +15,10 @@ _ASIDE_PAUSE = 1.0  # Seconds of quiet that part two stretches of unexplained sp
 _SLIVER = 0.01  # Seconds for a word that was not said, so that every format can show it.
 
 
-def aligned(fit: Fit, ends: NDArray[np.float64], typed: Sequence[str], start: float) -> Result:
-    """Every word as `typed`, in order, for a recording that begins `start` seconds in."""
+def aligned(
+    fit: Fit, ends: NDArray[np.float64], typed: Sequence[str], within: tuple[float, float]
+) -> Result:
+    """Every word as `typed`, in order, `within` the start and end of its recording."""
     found: dict[int, Word] = {}
     unexplained: list[tuple[float, float]] = []
     if len(ends):
@@ -32,9 +34,8 @@ def aligned(fit: Fit, ends: NDArray[np.float64], typed: Sequence[str], start: fl
             else:
                 unexplained.append((begins, stops))
             previous = at
-    clock = fit.heard.recording.starts
     return Result(
-        words=tuple(_with_unsaid(found, typed, start, clock[-1] if len(clock) else np.inf)),
+        words=tuple(_with_unsaid(found, typed, *within)),
         acoustic=float(fit.heard.scores.sum(dtype=float)),
         unexplained=tuple(unexplained),
     )

@@ -1,9 +1,11 @@
 """Cutting a long recording with one transcript into utterances that training can use."""
 
 import logging
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from phonotrellis.aligning.anchors import sounding, stretches
+from phonotrellis.audio.speech import WHOLE_SECONDS
 from phonotrellis.corpora import Corpus, Utterance
 from phonotrellis.errors import PhonotrellisError
 from phonotrellis.lexicon.dictionary import Lexicon
@@ -14,36 +16,75 @@ from phonotrellis.recordings import Recording
 from phonotrellis.workers import Workers
 
 _log = logging.getLogger(__name__)
-_LONG_SECONDS = 60.0
+_PAUSE_SECONDS = 0.1
+# The English phone nearest to each symbol's usual value, in spelling, SAMPA and the IPA.
+_PAIRS = (
+    "a:AA b:B c:K d:D e:EH f:F g:G h:HH i:IY j:Y k:K l:L m:M n:N o:OW p:P q:K r:R s:S t:T u:UW v:V"
+    " w:W x:HH y:IY z:Z I:IH O:AO U:UH V:AH S:SH Z:ZH C:SH N:NG @:AH {:AE 2:ER 3:ER 4:R 6:AH 9:ER"
+    " ə:AH ɪ:IH ʊ:UH ʌ:AH ɔ:AO ʃ:SH ʒ:ZH ç:SH ŋ:NG θ:TH ð:DH"
+)
+_SOUNDS = dict(pair.split(":") for pair in _PAIRS.split())
 
 
-def cut_long(corpus: Corpus, workers: Workers, model: Model | None = None) -> Corpus:
+def cut_long(
+    corpus: Corpus, workers: Workers, model: Model | None = None, lexicon: Lexicon | None = None
+) -> Corpus:
     """The corpus with each long recording cut at the pauses where `model` is sure of the words.
 
-    With no model yet, the English one reads the words as if they were English, in Latin letters.
+    With no model yet, the English one listens for its own likeness of each word of the `lexicon`.
     That is a poor likeness of another language, but it need only find its place in a known text.
     """
-    long = [utterance for utterance in corpus.utterances if seconds(utterance) > _LONG_SECONDS]
+    long = [utterance for utterance in corpus.utterances if seconds(utterance) > WHOLE_SECONDS]
     if not long:
         return corpus
     _log.info("finding the words of %d long recording%s", len(long), "s" * (len(long) > 1))
-    cut = dict(
-        zip(long, workers.stream(_cut, long, model or Model.load(), model is None), strict=True)
-    )
+    known = model.lexicon if model else lexicon or Lexicon()
+    tokens = [tokenise(utterance.text or "", known) for utterance in long]
+    words = {word: None for own in tokens for _, word in own}
+    listening = model or Model.load()
+    said = model.pronounce(words) if model else _likenesses(words, known, listening)
+    if model is None:  # Telephone speech is heard badly, but well enough for this.
+        listening = replace(listening, acoustics=replace(listening.acoustics, lowest_rate=0))
+    plans = workers.stream(_cut, zip(long, tokens, strict=True), replace(listening, lexicon=said))
+    cut = dict(zip(long, plans, strict=True))
     parts = (part for each in corpus.utterances for part in cut.get(each, [each]))
     return replace(corpus, utterances=tuple(parts))
 
 
-def _cut(utterance: Utterance, model: Model, romanise: bool) -> list[Utterance]:
+def _likenesses(words: Collection[str], known: Lexicon, english: Model) -> Lexicon:
+    """Each word read as English, and sounded out from its own phones or else its letters."""
     from anyascii import anyascii
 
-    tokens = tokenise(utterance.text or "", model.lexicon)
-    names = {word: anyascii(word).lower() if romanise else word for _, word in tokens}
-    said = model.pronounce(names.values())
-    lexicon = Lexicon({word: said[name] for word, name in names.items() if name in said})
+    names = {word: anyascii(word).lower() for word in words}
+    read, phones = english.pronounce(names.values()), english.acoustics.phones
+    likenesses = {}
+    for word, name in names.items():
+        variants = [each.phones for each in read.get(name, ())]
+        if word in known:
+            variants += [_sounded(each.phones, phones) for each in known[word]]
+        elif name not in english.lexicon:
+            variants.append(_sounded(name, ()))
+        if usable := list(dict.fromkeys(filter(None, variants))):
+            likenesses[word] = usable
+    return Lexicon(likenesses)
+
+
+def _sounded(symbols: Sequence[str], phones: Collection[str]) -> tuple[str, ...]:
+    """The nearest English phones. A dictionary that already uses those `phones` keeps them."""
+    from anyascii import anyascii
+
+    bare = [symbol.rstrip("012").upper() for symbol in symbols]
+    if all(name in phones for name in bare):
+        return tuple(bare)
+    nearest = (_SOUNDS.get(s[0]) or _SOUNDS.get(anyascii(s).lower()[:1]) for s in symbols)
+    return tuple(filter(None, nearest))
+
+
+def _cut(task: tuple[Utterance, list[tuple[str, str]]], model: Model) -> list[Utterance]:
+    utterance, tokens = task
     pieces, words = sounding(Recording(model.acoustics, utterance)), [word for _, word in tokens]
     try:
-        plan = stretches(replace(model, lexicon=lexicon), pieces, words, Workers(1))
+        plan = stretches(model, pieces, words, Workers(1), pause=_PAUSE_SECONDS)
     except PhonotrellisError:
         return [utterance]  # Reading it will fail again, and say why.
     texts = (" ".join(typed for typed, _ in tokens[stretch.words]) for stretch in plan)
