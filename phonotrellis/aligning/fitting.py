@@ -16,6 +16,7 @@ from phonotrellis.decoder.search.beam_search import Pruning
 from phonotrellis.decoder.search.composition import CLOSES
 from phonotrellis.decoder.search.lattice import Lattice
 from phonotrellis.decoder.search.vocabulary import Pronunciations, Weights
+from phonotrellis.lexicon.word_graph import WordGraph
 from phonotrellis.listener import Heard, Listener
 from phonotrellis.model import Model
 from phonotrellis.pools import adapt_pool
@@ -23,7 +24,8 @@ from phonotrellis.pools import adapt_pool
 PAUSE, STRAY = -1, -2  # In place of a word's position: silence, and a phone outside the text.
 _WEIGHTS = Weights(pause=-3.0)
 _STRICT_BEAM = 300.0
-_FORGIVING = Pruning(beam=250.0, most=400, margin=1e-3)
+_ROUGH = Pruning(beam=120.0, most=400, margin=1e-3)  # Adapting can bear a few wrong frames.
+_FORGIVING = _ROUGH._replace(beam=200.0)
 _ALLOWANCE = 3.0  # Nats a frame that a right path may lose to the background for a while.
 # Nats lost beyond that, in one run of frames, before a second search may skip words, and before it
 # may also stray from them, which takes far longer.
@@ -58,6 +60,7 @@ class Fitter:
         """Adapt to the pool, and follow each sentence through its recording."""
         sayable = [self._sayable(words) for words in sentences]
         listener, starts = self._strict([list(words.values()) for words in sayable])
+        listener.first_pruning = _ROUGH
         first = list(map(listener.first_pass, pool, starts))
         adapted = adapt_pool(listener, first, speaker, map(" ".join, sentences))
         paths = list(map(listener.final_pass, adapted, starts))
@@ -90,17 +93,21 @@ class Fitter:
 
     def _strict(self, sentences: Sequence[Sequence[str]]) -> tuple[Listener, list[int]]:
         graph, starts = chains(sentences)
-        said = self._said(graph.words)
-        return Listener(self._acoustics, graph, said, _WEIGHTS, beam=_STRICT_BEAM), starts.tolist()
+        return self._listener(graph, self._said(graph.words)), starts.tolist()
+
+    def _listener(self, graph: WordGraph, said: Pronunciations, *, cut: bool = False) -> Listener:
+        if not len(said.word):  # The search needs a word, though no arc need carry it.
+            rows = [len(graph.words)], [0, 1], [1]
+            said = Pronunciations._make([*(np.array(r, "i4") for r in rows), np.zeros(1, "f4")])
+            graph = replace(graph, words=[*graph.words, ""])
+        return Listener(self._acoustics, graph, said, _WEIGHTS, beam=_STRICT_BEAM, open_ended=cut)
 
     def _forgive(self, heard: Heard, words: dict[int, str], *, straying: bool) -> Heard:
         """The best path that may skip words, and perhaps stray from the text between them."""
         phones = len(self._acoustics.phones) if straying else 1
         graph, said = forgiving(len(words), self._said(list(words.values())), phones)
         # With no strict path to fall back on, one that stops in the middle of a word will do.
-        listener = Listener(
-            self._acoustics, graph, said, _WEIGHTS, open_ended=not len(heard.scores)
-        )
+        listener = self._listener(graph, said, cut=not len(heard.scores))
         listener.pruning = _FORGIVING
         heard = listener.final_pass(heard)
         links = heard.lattice.best.copy()
