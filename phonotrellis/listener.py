@@ -61,8 +61,8 @@ class Listener:
         usual = T("beam", BEAM) * unit
         beam = usual if beam is None else beam
         most = int(min(T("most", _MOST_TOKENS) * max(1, beam / usual) ** 4, 1 << 30))
-        self.pruning = Pruning(beam, most, T("margin", _MARGIN) * unit)
-        self.first_pruning = Pruning(T("beam1", 0.7) * beam, most // T("most1", 4), 1e-3)
+        self.pruning = Pruning(beam, most, T("margin", _MARGIN) * unit, T("wb", 1.0))
+        self.first_pruning = Pruning(T("beam1", 0.7) * beam, most // T("most1", 4), 1e-3, T("wb1", 1.0))
 
     def __getstate__(self) -> dict[str, object]:
         return self.__dict__ | {"_threads": None}

@@ -27,7 +27,7 @@ TOKEN = np.dtype(
     [("node", "i4"), ("state", "i4"), ("score", "f4"), ("link", "i4"), ("words", "i4")], align=True
 )
 _PROGRESS = np.dtype(
-    [("frame", "i8"), ("tokens", "i8"), ("links", "i8"), ("needed", "i8"), ("offset", "f8")],
+    [*((n, "i8") for n in ("frame", "tokens", "links", "needed")), ("offset", "f8"), ("width", "f8")],
     align=True,
 )
 _MOST_NODES = 1 << 20  # A fuller network is forgotten, and explored again where it is needed.
@@ -40,6 +40,7 @@ class Pruning(NamedTuple):
     beam: float = np.inf
     most: int = 1 << 30
     margin: float = 0.0
+    word_share: float = 1.0  # Of the beam: a word that ends further behind leads to no other.
 
 
 class Search:
@@ -60,7 +61,7 @@ class Search:
             moves = np.log(np.stack([mixtures.stay, 1 - mixtures.stay], axis=1))
             self._scorers[id(mixtures)] = mixtures, make_scorer(mixtures), moves
         _, self.scorer, self._moves = self._scorers[id(mixtures)]
-        self._pruning = Pruning(float(pruning.beam), int(pruning.most), float(pruning.margin))
+        self._pruning = Pruning(float(pruning.beam), int(pruning.most), *map(float, pruning[2:]))
         self._progress[0] = 0
         if start_node(self._network, history) < 0:
             self._renew_network()
@@ -142,16 +143,19 @@ def _advance(
         old, new = tokens[frame % 2], tokens[1 - frame % 2]
         needed = count
         cutoff, leader = np.float32(0), 0
+        word_beam = np.float32(pruning.word_share * progress["width"]) if frame else beam
         for i in range(count):
             node = nodes[np.uint32(old[i]["node"])]
+            cutoff = min(cutoff, old[i]["score"])
+            if old[i]["score"] == 0:
+                leader = i
+            if old[i]["score"] < -word_beam and node["flags"] & CLOSES:
+                continue
             if node["first"] == UNEXPLORED and not explore(vocabulary, network, old[i]["node"]):
                 progress["needed"] = -1
                 return False
             needed += node["end"] - node["first"]
             prefetch(arcs, node["first"])
-            cutoff = min(cutoff, old[i]["score"])
-            if old[i]["score"] == 0:
-                leader = i
         if needed > len(new) or progress["links"] + 2 * needed > len(links):
             progress["needed"] = needed
             return False
@@ -174,6 +178,8 @@ def _advance(
                     best = max(best, value)
                     arrival = token["node"], state, value, token["link"], token["words"]
                     made, linked = _arrive(nodes, new, made, links, linked, margin, arrival)
+            if token["score"] < -word_beam and node["flags"] & CLOSES:
+                continue
             link, words = np.int32(-1), token["words"]
             for a in range(np.uint32(node["first"]), np.uint32(node["end"])):
                 arc = arcs[a]
@@ -190,7 +196,7 @@ def _advance(
                     made, linked = _arrive(nodes, new, made, links, linked, margin, arrival)
         progress["tokens"] = _prune(new, made, best, reach, pruning.most, bins)
         progress["frame"], progress["links"] = frame + 1, linked
-        progress["offset"] += best
+        progress["offset"], progress["width"] = progress["offset"] + best, reach
     return True
 
 

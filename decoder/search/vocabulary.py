@@ -46,6 +46,7 @@ class Vocabulary(NamedTuple):
 
     branches: NDArray[Any]
     word: NDArray[np.int32]  # Of each entry; -1 for silence.
+    pronunciation: NDArray[np.int32]  # Likewise, its number among those given.
     histories: NDArray[Any]
     arc_entry: NDArray[np.int32]
     arc_target: NDArray[np.int32]
@@ -62,7 +63,7 @@ def make_vocabulary(
     """Join the tables. Words without a pronunciation can never be heard."""
     word, first_phone, phones, log_probability = pronunciations
     lengths = np.diff(first_phone)
-    spelt = np.zeros((len(word) + 1, lengths.max(initial=0) + 1), ">u2")  # Phone + 1; 0 ends it.
+    spelt = np.zeros((len(word) + 1, lengths.max(initial=1) + 1), ">u2")  # Phone + 1; 0 ends it.
     spelt[0, 0] = SILENCE + 1
     spelt[1:][np.arange(spelt.shape[1]) < lengths[:, None]] = phones + 1
     order = np.argsort(spelt.view(f"S{2 * spelt.shape[1]}")[:, 0], kind="stable")
@@ -90,6 +91,7 @@ def make_vocabulary(
     return Vocabulary(
         branches=branches[:count],
         word=np.append(np.int32(-1), word)[order],
+        pronunciation=(order - 1).astype(np.int32),
         histories=_records(HISTORY, *histories, final),
         arc_entry=arc_entry,
         arc_target=graph.arc_target[source],

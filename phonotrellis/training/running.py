@@ -13,6 +13,7 @@ from phonotrellis.acoustics import Acoustics
 from phonotrellis.audio.features import FrontEnd
 from phonotrellis.corpora import read_corpus
 from phonotrellis.errors import PhonotrellisError
+from phonotrellis.lexicon.dictionary import Lexicon
 from phonotrellis.lexicon.ngram import NgramModel
 from phonotrellis.model import Model, check_destination
 from phonotrellis.recognizer import Recognizer
@@ -87,6 +88,7 @@ def train(
         early = _model(schedule.acoustics(), material, screen.usable & ~held, language)
         held_out = holding_out.evaluate(early, material, held, whole, workers)
         visits = schedule.finish(screen.usable)
+        material = replace(material, lexicon=_weighted(material.lexicon, schedule.variant_counts()))
     model = _model(schedule.acoustics(), material, screen.usable, language)
     model = pronouncing(model, model.language.words)
     final = model.acoustics.final
@@ -98,6 +100,16 @@ def train(
         recognizer.save(out)
         checkpoint.remove()
     return recognizer
+
+
+def _weighted(lexicon: Lexicon, counts: dict[tuple[str, int], float]) -> Lexicon:
+    """The dictionary with each variant's probability drawn toward how often it was said."""
+    entries = {}
+    for word in sorted({word for word, _ in counts}):
+        seen = [said.probability + counts.get((word, n), 0) for n, said in enumerate(lexicon[word])]
+        pairs = zip(lexicon[word], seen, strict=True)
+        entries[word] = [said._replace(probability=count / max(seen)) for said, count in pairs]
+    return lexicon.updated(entries)
 
 
 def _model(

@@ -111,6 +111,11 @@ class Schedule:
         self.mixtures = final
         return self._visits / self._copies
 
+    def variant_counts(self) -> dict[tuple[str, int], float]:
+        """How often each variant of a word was said, by the last alignment."""
+        counts = self.workers.total(shards.variant_counts, self.scripts, self.alignment)
+        return {variant: count / self._copies for variant, count in counts.items()}
+
     def _mono(self) -> None:
         if self.until == "mono":
             self.mixtures = self._refine(self.mixtures, self._gaussians() / 1.5, "uuAuur")
@@ -218,10 +223,10 @@ class Schedule:
         self,
         mixtures: Mixtures,
         chosen: Mask,
-        scale: float = T("scale", 0.3),
-        beam: float = T("tbeam", 25.0),
+        scale: float = 0,
+        beam: float = 0,
     ) -> None:
-        work = self.scripts, self.graphs, self.features, mixtures, chosen, scale, beam
+        work = self.scripts, self.graphs, self.features, mixtures, chosen, scale or T("scale", 0.15), beam or T("tbeam", 18.0)
         self.alignment = self.workers.keep(shards.align, *work)
         self._fresh = True
 

@@ -5,10 +5,11 @@ from numpy.typing import NDArray
 
 from phonotrellis.errors import PhonotrellisError
 from phonotrellis.training.material import Material, label
-from phonotrellis.tune import T
 
 _WEAKEST = 5
 _LEAST_TO_COMPARE = 10
+_MISFIT = 4.0  # Nats a frame beyond the usual. Another recording's transcript loses 5 to 10.
+_LUCK = 80.0  # Nats in all.
 
 
 class Screen:
@@ -30,10 +31,10 @@ class Screen:
         self._drop(np.isnan(misfits), "the transcript is too long for the audio")
         if self.usable.sum() < _LEAST_TO_COMPARE:
             return
-        usual = np.median(misfits[self.usable])
         # A brief utterance may fit badly by chance.
-        excess = (misfits / max(usual, 1.0) - 1) * np.sqrt(self.lengths / (self.lengths + 150))
-        self._drop(excess > T("misfit", 4.0), "the audio does not match the transcript")
+        allowed = _MISFIT + _LUCK / np.maximum(self.lengths, 1)
+        excess = (misfits - np.median(misfits[self.usable])) / allowed
+        self._drop(excess > 1, "the audio does not match the transcript")
         worst = np.argsort(np.where(self.usable, -excess, np.inf), kind="stable")[:_WEAKEST]
         self.weakest = tuple(label(self._material.utterances[number]) for number in worst)
 

@@ -1,5 +1,6 @@
 """What a worker does with one shard of the corpus. Each function depends only on its arguments."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -27,7 +28,7 @@ from phonotrellis.decoder.acoustic.statistics import (
 )
 from phonotrellis.decoder.acoustic.trees import ContextMoments, context_keys, tie
 from phonotrellis.decoder.acoustic.tying import BEGINS, ENDS, SILENCE, STEPS, Tying
-from phonotrellis.decoder.search.composition import explore_all
+from phonotrellis.decoder.search.composition import CLOSES, explore_all
 from phonotrellis.decoder.search.forward_backward import forward_backward
 from phonotrellis.decoder.search.vocabulary import Pronunciations, Weights, make_vocabulary
 from phonotrellis.errors import PhonotrellisError
@@ -80,16 +81,21 @@ class Graphs(NamedTuple):
 
     nodes: NDArray[Any]
     arcs: NDArray[Any]
+    pronunciation: NDArray[np.int32]  # Of each entry.
 
 
 @dataclass(frozen=True)
 class Alignment:
-    """The shares of frames, and each frame's likeliest state (or -1), place in the word and entry."""
+    """The shares of frames, and each frame's likeliest state (or -1) and place in the word.
+
+    `spoken` is how often each of the script's pronunciations is expected to have been said.
+    """
 
     occupancy: Occupancy
     states: NDArray[np.int32]
     places: NDArray[np.int8]
     tally: "Tally"
+    spoken: NDArray[np.float64]
 
 
 class Tally(NamedTuple):
@@ -155,7 +161,7 @@ def compose(script: Script, tying: Tying) -> Graphs:
     weights = Weights(pause=float(np.log(0.5)))
     vocabulary = make_vocabulary(script.graph, script.pronunciations, tying, weights)
     network = explore_all(vocabulary, script.starts)
-    return Graphs(network.nodes.copy(), network.arcs.copy())
+    return Graphs(network.nodes.copy(), network.arcs.copy(), vocabulary.pronunciation)
 
 
 def align(
@@ -170,8 +176,9 @@ def align(
     """The expectation step, for every copy of the `chosen` utterances of the corpus."""
     own = np.arange(len(script.utterances), dtype=np.int32)
     starts = np.resize(np.where(chosen[script.first + own], own, -1), len(features.first_frame) - 1)
+    nodes, arcs, pronunciation = graphs
     found = forward_backward(
-        *graphs, starts, mixtures, *features, scale=scale, beam=beam, least=T("least", 0.03)
+        nodes, arcs, starts, mixtures, *features, scale=scale, beam=beam, least=T("least", 0.03)
     )
     states = np.append(graphs.nodes["state"], np.int32(-1))[found.likeliest]
     places = (graphs.nodes["flags"] & BEGINS + ENDS).astype(np.int8)[found.likeliest]
@@ -180,7 +187,19 @@ def align(
         np.bincount(graphs.nodes["state"] + 1, each, mixtures.states + 1)[1:]
         for each in (found.stays, found.visits)
     )
-    return Alignment(found.occupancy, states, places, Tally(total, *counts))
+    closing = nodes["flags"] & CLOSES > 0
+    said, exits = pronunciation[nodes["entry"][closing]], (found.visits - found.stays)[closing]
+    spoken = np.bincount(said + 1, exits, len(pronunciation))[1:]
+    return Alignment(found.occupancy, states, places, Tally(total, *counts), spoken)
+
+
+def variant_counts(script: Script, alignment: Alignment) -> Counter[tuple[str, int]]:
+    """How often each variant, by its number, was said of the words that have several."""
+    word = script.pronunciations.word
+    variant = np.arange(len(word)) - np.searchsorted(word, word)
+    rows = np.flatnonzero(np.bincount(word)[word] > 1)
+    keys = zip((script.graph.words[w] for w in word[rows]), variant[rows].tolist(), strict=True)
+    return Counter(dict(zip(keys, alignment.spoken[rows].tolist(), strict=True)))
 
 
 def with_paths(alignment: Alignment, other: Alignment) -> Alignment:
@@ -243,7 +262,8 @@ def retie(features: Features, alignment: Alignment, old: Tying, new: Tying) -> A
     visits = np.bincount(states[frame], minlength=count).astype(float)
     stays = np.bincount(states[frame][np.diff(keys, append=-1) == 0], minlength=count)
     occupancy = Occupancy.sort(frame, states[frame], np.ones(len(frame)), count)
-    return Alignment(occupancy, states, alignment.places, Tally(np.nan, stays * 1.0, visits))
+    tally = Tally(np.nan, stays * 1.0, visits)
+    return replace(alignment, occupancy=occupancy, states=states, tally=tally)
 
 
 def _contexts(
