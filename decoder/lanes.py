@@ -1,4 +1,4 @@
-"""Eight single-precision numbers that a kernel holds in one register.
+"""Sixteen single-precision numbers that a kernel holds in registers.
 
 The compiler's own vectoriser keeps partial sums in memory, which makes scoring Gaussians several
 times slower. These operations exist only inside kernels. They are written in LLVM's portable

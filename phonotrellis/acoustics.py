@@ -58,19 +58,30 @@ class Acoustics:
         """The mixtures of the last pass."""
         return self.adapted or self.mixtures
 
+    def accent(self, features: Sequence[Frames], states: Sequence[NDArray[np.int32]]) -> Frames:
+        """The scorer's shifts that remove what is left of one speaker's ways after adaptation."""
+        assert self.speakers is not None
+        lead = self.speakers.accent(*map(np.concatenate, (features, states)), self.tying.family)
+        return -(lead[:, None] @ self.final.rotations)[:, 0].astype(np.float32)
+
 
 def speaker_change(
-    speakers: SpeakerSpace, features: Sequence[Frames], states: Sequence[NDArray[np.int32]]
+    speakers: SpeakerSpace,
+    features: Sequence[Frames],
+    states: Sequence[NDArray[np.int32]],
+    enough: int = 20_000,
 ) -> Frames:
-    """The change that suits one speaker's recordings, given each frame's state or -1."""
+    """The change that suits one speaker's recordings, given each frame's state or -1.
+
+    Neighbouring frames say much the same, so beyond `enough` of them a sample serves.
+    """
     path = np.concatenate(states)
     speech = np.flatnonzero(path >= STEPS)  # Silence says nothing about the speaker.
-    return speakers.estimate(np.concatenate(features)[speech], path[speech])
+    stride = max(1, len(speech) // enough)
+    return speakers.estimate(np.concatenate(features)[speech[::stride]], path[speech[::stride]], stride)
 
 
-def adapted_features(
-    speakers: SpeakerSpace, features: Sequence[Frames], states: Sequence[NDArray[np.int32]]
-) -> list[Frames]:
+def mapped(speakers: SpeakerSpace, change: Frames, features: Sequence[Frames]) -> list[Frames]:
     """One speaker's features as the adapted mixtures expect them."""
-    matrix = speakers.matrix(speaker_change(speakers, features, states))
+    matrix = speakers.matrix(change)
     return [apply(matrix, frames) for frames in features]

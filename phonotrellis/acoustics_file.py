@@ -52,13 +52,12 @@ def unpack(header: dict[str, Any], arrays: Archive) -> Acoustics:
     require(front_end.cepstra <= front_end.bands and front_end.rate % 100 == 0, "front end")
     part = arrays.part("projection")
     matrix = _floats(part, "matrix", None, None)
-    if len(matrix) % front_end.cepstra == 0:  # TEMPORARY
-        matrix = np.pad(matrix, [(0, 1), (0, 0)])
     require(len(matrix) == front_end.cepstra * (2 * CONTEXT + 1) + 1, "projection")
     size = matrix.shape[1]
     require(size in range(8, 257, 8), "projection")
     tying = _tying(arrays.part("tying"), len(phones))
     adaptive = len(arrays.part("speakers")) > 0
+    require(not adaptive or len(arrays["adapted/rotations"].shape) == 3 and len(arrays["adapted/rotations"]), "mixtures")
     return Acoustics(
         front_end,
         number(header, "lowest_rate", 4000, front_end.rate),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from phonotrellis.audio.normalisation import Cepstra
 from phonotrellis.corpora import Utterance
 from phonotrellis.listener import Heard, Listener
-from phonotrellis.pools import adapt_pool, pooled_results
+from phonotrellis.pools import pooled_results, voices
 from phonotrellis.recordings import Recording
 from phonotrellis.results import Result
 from phonotrellis.workers import Workers
@@ -43,7 +43,6 @@ class Decoding:
         listener = self.listener
         first = list(workers.stream(listener.first_pass, pool))
         texts = (" ".join(listener.spoken(heard.lattice)) for heard in first)
-        adapted = adapt_pool(listener, first, speaker, texts)
-        return list(
-            workers.stream(lambda heard: self.read(listener.final_pass(heard), self.nbest), adapted)
-        )
+        groups = voices(first, speaker, texts)
+        heard = [each for group in groups for each in listener.settle(group, workers.stream)]
+        return list(workers.stream(self.read, heard, self.nbest))

@@ -1,17 +1,17 @@
 """Hearing recordings against one word graph: a first pass, adaptation, and a second pass."""
 
+import copy
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
-from phonotrellis.acoustics import Acoustics, Frames, adapted_features
+from phonotrellis.acoustics import Acoustics, Frames, mapped, speaker_change
 from phonotrellis.audio.features import FRAME_SECONDS
 from phonotrellis.audio.normalisation import Cepstra
-from phonotrellis.decoder.acoustic.mixtures import Mixtures
 from phonotrellis.decoder.acoustic.scores import path_scores
 from phonotrellis.decoder.acoustic.tying import STEPS
 from phonotrellis.decoder.search.beam_search import Pruning, Search
@@ -23,19 +23,33 @@ from phonotrellis.results import Alternative, Phone, Result, Word
 from phonotrellis.tune import T
 
 # In units of the language weight, which sets how far apart rival paths lie.
-BEAM = 12.0
+BEAM = 13.0
 _MARGIN = 6.0
-_MOST_TOKENS = 4000
+_MOST_TOKENS = 2000
+_WORD_SHARE = 0.7
+_SETTLED = 0.2  # A pass that changes the phone of fewer frames than this is the last.
+_MOST_PASSES = 3
+
+Spread = Callable[[Callable[["Heard"], "Heard"], list["Heard"]], Iterable["Heard"]]
 
 
 @dataclass(frozen=True)
 class Heard:
-    """A recording, its features in the last pass, that pass's lattice, and its path's scores."""
+    """A recording, its features in the last pass, that pass's lattice, and its path's scores.
+
+    `shifts` are the scorer's, for the speaker's accent.
+    """
 
     recording: Cepstra
     features: Frames
     lattice: Lattice = field(default_factory=lambda: Lattice(np.zeros(0, LINK), -np.inf))
     scores: NDArray[np.float32] = field(default_factory=lambda: np.zeros(0, np.float32))
+    shifts: Frames | float = 0.0
+
+    @property
+    def path(self) -> NDArray[np.int32]:
+        """Each frame's state: silence, if nothing was heard."""
+        return np.resize(self.lattice.states, len(self.features))
 
 
 class Listener:
@@ -61,8 +75,8 @@ class Listener:
         usual = T("beam", BEAM) * unit
         beam = usual if beam is None else beam
         most = int(min(T("most", _MOST_TOKENS) * max(1, beam / usual) ** 4, 1 << 30))
-        self.pruning = Pruning(beam, most, T("margin", _MARGIN) * unit, T("wb", 1.0))
-        self.first_pruning = Pruning(T("beam1", 0.7) * beam, most // T("most1", 4), 1e-3, T("wb1", 1.0))
+        self.pruning = Pruning(beam, most, T("margin", _MARGIN) * unit, T("wb", _WORD_SHARE))
+        self.first_pruning = Pruning(T("beam1", 0.7) * beam, most // T("most1", 3), 1e-3, T("wb1", _WORD_SHARE))
 
     def __getstate__(self) -> dict[str, object]:
         return self.__dict__ | {"_threads": None}
@@ -78,9 +92,36 @@ class Listener:
         search: Search = self._threads.search
         return search
 
+    def thorough(self) -> "Listener":
+        """The same, but keeping every rival in the beam, as a list of the best few needs."""
+        other = copy.copy(self)
+        other.pruning = self.pruning._replace(margin=self.pruning.beam, every_rival=True)
+        return other
+
     def hear(self, recording: Cepstra) -> Heard:
-        """Both passes, for a recording on its own."""
-        return self.final_pass(self.adapt([self.first_pass(recording)])[0])
+        """Every pass, for a recording on its own."""
+        return self.settle([self.first_pass(recording)])[0]
+
+    def settle(self, pool: list[Heard], spread: Spread = map) -> list[Heard]:
+        """Adapt to one speaker's first passes and search again, until what is heard stands still.
+
+        Most voices need one round. An unusual one is first heard badly, and gains from each.
+        """
+        sound = self.acoustics
+        phone = sound.tying.family // STEPS
+        for _ in range(T("passes", _MOST_PASSES)):
+            paths, pool = [heard.path for heard in pool], self.adapt(pool)
+            if sound.speakers and len(pool) > 1:
+                shifts = sound.accent([heard.features for heard in pool], paths)
+                pool = [replace(heard, shifts=shifts) for heard in pool]
+            pool = list(spread(self.final_pass, pool))
+            if not sound.speakers:
+                break
+            old, new = phone[np.concatenate(paths)], phone[np.concatenate([h.path for h in pool])]
+            if T("show",0): print(round((old != new).sum() / np.count_nonzero(old | new),2), end=" ")
+            if (old != new).sum() <= T("settled", _SETTLED) * np.count_nonzero(old | new):
+                break
+        return pool
 
     def first_pass(self, recording: Cepstra, start: int | None = None) -> Heard:
         """A quick search of a recording on its own, to adapt by; none if the model cannot adapt.
@@ -90,33 +131,32 @@ class Listener:
         (features,) = self.acoustics.projection.features([recording])
         if self.acoustics.speakers is None:
             return Heard(recording, features)
-        mixtures = self.acoustics.mixtures
-        return Heard(recording, features, self._search(features, mixtures, start, rough=True))
+        heard = Heard(recording, features)
+        return replace(heard, lattice=self._search(heard, start, rough=True))
 
     def adapt(self, pool: Sequence[Heard]) -> list[Heard]:
         """Map the features of one speaker's recordings to suit what was heard in them."""
         features = self.acoustics.projection.features([heard.recording for heard in pool])
-        if self.acoustics.speakers:
-            paths = [np.resize(h.lattice.states, len(h.features)) for h in pool]  # Or silence.
-            features = adapted_features(self.acoustics.speakers, features, paths)
+        if speakers := self.acoustics.speakers:
+            change = speaker_change(speakers, features, [heard.path for heard in pool])
+            features = mapped(speakers, change, features)
         return [replace(heard, features=f) for heard, f in zip(pool, features, strict=True)]
 
     def final_pass(self, adapted: Heard, start: int | None = None) -> Heard:
         """The full search, of features that `adapt` made."""
-        mixtures = self.acoustics.final
-        lattice = self._search(adapted.features, mixtures, start, rough=False)
+        lattice = self._search(adapted, start, rough=False)
         scores = path_scores(
             self.search.scorer, adapted.features[: len(lattice.states)], lattice.states
         )
         return replace(adapted, lattice=lattice, scores=scores)
 
-    def _search(
-        self, features: Frames, mixtures: Mixtures, start: int | None, *, rough: bool
-    ) -> Lattice:
+    def _search(self, heard: Heard, start: int | None, *, rough: bool) -> Lattice:
         search, pruning = self.search, self.first_pruning if rough else self.pruning
+        mixtures = self.acoustics.mixtures if rough else self.acoustics.final
+        features = heard.features
         for widening in 1, 3:
             wider = pruning._replace(beam=pruning.beam * widening, most=pruning.most * widening)
-            search.start(self.graph.start if start is None else start, mixtures, wider)
+            search.start(self.graph.start if start is None else start, mixtures, wider, heard.shifts)
             search.advance(features)
             lattice = search.lattice()
             if len(lattice.links) or not len(features):

@@ -14,7 +14,7 @@ from phonotrellis.audio.reading import audio_info
 from phonotrellis.corpora import Utterance
 from phonotrellis.errors import PhonotrellisError
 from phonotrellis.lexicon.text import normalise
-from phonotrellis.listener import Heard, Listener
+from phonotrellis.listener import Heard
 from phonotrellis.recordings import Recording
 from phonotrellis.results import Result
 
@@ -71,13 +71,11 @@ def pooled_results(
     ]
 
 
-def adapt_pool(
-    listener: Listener, pool: Sequence[Heard], speaker: str, texts: Iterable[str]
-) -> list[Heard]:
-    """Adapt to a pool as one voice or, if its `texts` are not varied, to each piece alone."""
+def voices(pool: list[Heard], speaker: str, texts: Iterable[str]) -> list[list[Heard]]:
+    """The pool as one voice to adapt to or, if its `texts` are not varied, each piece alone."""
     if len(pool) > 1 and is_varied(speaker, list(texts)):
-        return listener.adapt(pool)
-    return [listener.adapt([heard])[0] for heard in pool]
+        return [pool]
+    return [[heard] for heard in pool]
 
 
 def is_varied(speaker: str, texts: Sequence[str]) -> bool:

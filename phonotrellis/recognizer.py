@@ -198,7 +198,7 @@ class Recognizer:
     def _listener(self) -> Listener:
         beam = self._options.get("beam")
         if self._options.get("phones"):
-            return tasks.phone_listener(self._model, beam)
+            return tasks.phone_listener(self._model, beam, self._options.get("word_penalty") or 0.0)
         return tasks.word_listener(self._model, self._graph, beam, self._keywords)
 
     @cached_property
@@ -220,7 +220,8 @@ class Recognizer:
     def _decoding(self, adapt: bool, nbest: int, channel: int | None = None) -> Decoding:
         if not 0 <= nbest <= _MOST_ALTERNATIVES:
             raise PhonotrellisError(f"nbest is {nbest}; it must be from 0 to {_MOST_ALTERNATIVES}")
-        return Decoding(self._listener, self._read, adapt, nbest, channel)
+        listener = self._listener.thorough() if nbest > 1 else self._listener
+        return Decoding(listener, self._read, adapt, nbest, channel)
 
 
 def _only(results: list[Result]) -> Result:

@@ -155,6 +155,8 @@ def word_listener(
     """A listener for a graph of words, or else for the model's n-gram."""
     words = graph or model.language.graph()
     said = Pronunciations(*model.lexicon.table(words.words, model.acoustics.phones))
+    if len(words.words) and not len(said.word):
+        raise PhonotrellisError("the model can pronounce none of its words; copy or train it again")
     if wanted := {word for phrase in keywords for word in phrase}:
         boost = np.array([word in wanted for word in words.words])[said.word] * np.float32(
             _KEYWORD_BOOST
@@ -164,7 +166,7 @@ def word_listener(
     return Listener(model.acoustics, words, said, weights, beam=beam, open_ended=graph is None)
 
 
-def phone_listener(model: Model, beam: float | None = None) -> Listener:
+def phone_listener(model: Model, beam: float | None = None, penalty: float = 0.0) -> Listener:
     """A listener for bare phones, under the phone bigram."""
     graph, sound = model.phone_language.graph(), model.acoustics
     phones = np.array(graph.words, np.int32)
@@ -177,7 +179,7 @@ def phone_listener(model: Model, beam: float | None = None) -> Listener:
         replace(sound, tying=replace(tying, members=members)),
         replace(graph, words=[sound.phones[phone] for phone in phones]),
         said,
-        Weights(T("phone_weight", _PHONE_WEIGHT) * model.lm_weight, model.word_penalty, _PAUSE),
+        Weights(T("phone_weight", _PHONE_WEIGHT) * model.lm_weight, penalty, _PAUSE),
         beam=beam,
         open_ended=True,
     )

@@ -1,4 +1,4 @@
-"""Log-likelihoods of frames by states, worked out eight frames at a time and only when asked for.
+"""Log-likelihoods of frames by states, worked out a block of frames at a time, when asked for.
 
 Inference sees this module alone: it calls `begin_block`, and then `score` for the states in reach.
 Each frame has its own lane, so a score does not depend on where the blocks are cut.
@@ -23,6 +23,7 @@ class Scorer(NamedTuple):
     constants: NDArray[np.float32]
     family: NDArray[np.int32]
     rotations: NDArray[np.float32]
+    shifts: NDArray[np.float32]  # Added to each family's view, to suit one speaker.
     views: NDArray[np.float32]  # The block as each family sees it, and last as it is.
     view_ready: NDArray[np.bool_]
     parts: NDArray[np.float32]  # The last state's Gaussians, relative to the likeliest.
@@ -38,6 +39,7 @@ def make_scorer(mixtures: Mixtures) -> Scorer:
         *mixtures.terms,
         mixtures.family,
         mixtures.rotations,
+        shifts=np.zeros((families, dimensions), np.float32),
         views=_aligned(families + 1, dimensions, WIDTH),
         view_ready=np.zeros(families, np.bool_),
         parts=_aligned(int(np.diff(mixtures.first).max()), WIDTH),
@@ -55,7 +57,7 @@ def _aligned(*shape: int) -> NDArray[np.float32]:
 
 @bare_kernel
 def begin_block(scorer: Scorer, frames: NDArray[np.float32], first: int, end: int) -> None:
-    """Make the frames from `first`, up to eight and stopping short of `end`, the current ones."""
+    """Make the frames from `first`, up to `WIDTH` and short of `end`, the current ones."""
     plain = len(scorer.rotations)
     for lane in range(min(WIDTH, end - first)):
         for d in range(frames.shape[1]):
@@ -82,7 +84,7 @@ def score_block(scorer: Scorer, state: int) -> int:
     if len(scorer.rotations):
         view = scorer.family[state]
         if not scorer.view_ready[view]:
-            _rotate(scorer.rotations, view, scorer.views)
+            _rotate(scorer.rotations, scorer.shifts, view, scorer.views)
             scorer.view_ready[view] = True
     views, pairs, parts = scorer.views, scorer.pairs, scorer.parts
     dimensions = views.shape[1]
@@ -122,7 +124,7 @@ def _add_square(
 
 
 @bare_kernel
-def _rotate(rotations: NDArray[np.float32], family: int, views: NDArray[np.float32]) -> None:
+def _rotate(rotations: NDArray[np.float32], shifts: NDArray[np.float32], family: int, views: NDArray[np.float32]) -> None:
     dimensions = views.shape[1]
     plain = len(rotations) * dimensions * WIDTH
     for column in range(0, dimensions, 8):
@@ -138,10 +140,10 @@ def _rotate(rotations: NDArray[np.float32], family: int, views: NDArray[np.float
             f = lanes.multiply_add(x, lanes.repeat(rotations, at + 5), f)
             g = lanes.multiply_add(x, lanes.repeat(rotations, at + 6), g)
             h = lanes.multiply_add(x, lanes.repeat(rotations, at + 7), h)
-        at = (family * dimensions + column) * WIDTH
+        at = family * dimensions + column
         for total in (a, b, c, d, e, f, g, h):
-            lanes.store(views, at, total)
-            at += WIDTH
+            lanes.store(views, at * WIDTH, lanes.add(total, lanes.repeat(shifts, at)))
+            at += 1
 
 
 def path_scores(

@@ -10,10 +10,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from phonotrellis.decoder.acoustic.statistics import Occupancy, class_moments
 from phonotrellis.decoder.acoustic.transforms import power
 from phonotrellis.tune import T
 
 _ROUNDS = 8
+_STIFFEST = 500.0  # The prior's weight, in frames, where the training speakers did not differ.
+_ACCENT_FRAMES = 100.0
 
 
 @dataclass(frozen=True)
@@ -63,44 +66,60 @@ class SpeakerSpace:
         return np.vstack([identity + linear, change[-1] - self.centre @ linear])
 
     def estimate(
-        self, frames: NDArray[np.float32], states: NDArray[np.int32]
+        self, frames: NDArray[np.float32], states: NDArray[np.int32], worth: int = 1
     ) -> NDArray[np.float32]:
-        """The change for frames of speech in known states, by conjugate gradients."""
+        """The change for frames of speech in known states, by conjugate gradients.
+
+        Each frame stands for `worth` of them, if they are a sample.
+        """
         count, size = frames.shape
-        tau = T("tau", 500.0)
         inputs = np.ones((count, size + 1), np.float32)
         inputs[:, :-1] = (frames - self.centre) @ self.whitener
         precisions = self.precisions[states]
         pull = (self.means[states] - frames) * precisions
         change = np.zeros((size + 1, size), np.float32)
         linear = np.eye(size, dtype=np.float32)
-
-        def weigh(matrix, along, elsewhere):
-            coordinates = self.directions @ matrix.ravel() * (along - elsewhere)
-            return elsewhere * matrix + (coordinates @ self.directions).reshape(matrix.shape)
-
-        direction, last, restoring = 0, 1.0, 0 * change
-        for _ in range(T("rounds", 8) if count else 0):
+        along, across = self.stiffness / worth, T("tau", _STIFFEST) / worth
+        direction, last, restoring = 0 * change, 1.0, 0 * change
+        for _ in range(T("rounds", _ROUNDS) if count else 0):
             seen = np.linalg.solve(linear, self.whitener)
             gradient = inputs.T @ pull - restoring
             gradient[:-1] += count * seen.T
-            eased = weigh(gradient, 1 / (count + self.stiffness), 1 / (count + tau))
-            size_now = np.vdot(gradient, eased)
-            if size_now < 1e-3:
+            eased = self._weighed(gradient, 1 / (count + along), 1 / (count + across))
+            steepness = float(np.vdot(gradient, eased))
+            if steepness < T("flat_", 1e-3):
                 break
-            direction, last = eased + size_now / last * direction, size_now
+            direction, last = eased + steepness / last * direction, steepness
             moved = inputs @ direction
-            pulled, pushed = moved * precisions, weigh(direction, self.stiffness, tau)
+            pulled, pushed = moved * precisions, self._weighed(direction, along, across)
             turn = seen @ direction[:-1]
             curvature = np.vdot(moved, pulled) + np.vdot(direction, pushed)
             curvature += count * max(np.vdot(turn, turn.T), 0)
-            step = np.vdot(gradient, direction) / curvature
-            step = min(step, 1.5 / np.sqrt(np.vdot(turn, turn)))
+            # The bound keeps the map far from singular.
+            step = min(np.vdot(gradient, direction) / curvature, 1.5 / np.linalg.norm(turn))
             change += step * direction
             restoring += step * pushed
             pull -= step * pulled
             linear += step * (self.whitener @ direction[:-1])
         return change
+
+    def accent(
+        self, frames: NDArray[np.float32], states: NDArray[np.int32], family: NDArray[np.int32]
+    ) -> NDArray[np.float64]:
+        """How far the mapped frames of each family still lie from the target: families by size."""
+        count = np.arange(len(states))
+        seen = class_moments(frames, Occupancy.sort(count, states, count * 0 + 1, len(family)))
+        weights = seen.counts[:, None] * self.precisions
+        lead = seen.sums * self.precisions - weights * self.means
+        first = np.flatnonzero(np.diff(family, prepend=-1))
+        return np.add.reduceat(lead, first) / (np.add.reduceat(weights, first) + T("atau", _ACCENT_FRAMES))
+
+    def _weighed(
+        self, change: NDArray[np.float32], along: NDArray[np.float32], across: float
+    ) -> NDArray[np.float32]:
+        """A change scaled by one factor along each of the directions, and another across them."""
+        coordinates = self.directions @ change.ravel() * (along - across)
+        return np.asarray(across * change + (coordinates @ self.directions).reshape(change.shape))
 
 
 def apply(matrix: NDArray[np.float32], frames: NDArray[np.float32]) -> NDArray[np.float32]:

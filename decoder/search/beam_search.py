@@ -30,17 +30,24 @@ _PROGRESS = np.dtype(
     [*((n, "i8") for n in ("frame", "tokens", "links", "needed")), ("offset", "f8"), ("width", "f8")],
     align=True,
 )
-_MOST_NODES = 1 << 20  # A fuller network is forgotten, and explored again where it is needed.
+from phonotrellis.tune import T
+_MOST_NODES = 1 << T('nodes',20)  # A fuller network is forgotten, and explored again where it is needed.
 _BINS = 64
 
 
 class Pruning(NamedTuple):
-    """Keep paths within `beam` nats of the best, about `most` of them, and rivals within `margin`."""
+    """Keep about `most` paths, within `beam` nats of the best, and rivals within `margin`.
+
+    A word that ends further behind than `word_share` of the beam leads to no other. A path that
+    loses to one with the same words is dropped, and the rivals that it had beaten with it, unless
+    `every_rival` is set.
+    """
 
     beam: float = np.inf
     most: int = 1 << 30
     margin: float = 0.0
-    word_share: float = 1.0  # Of the beam: a word that ends further behind leads to no other.
+    word_share: float = 1.0
+    every_rival: bool = False
 
 
 class Search:
@@ -55,13 +62,21 @@ class Search:
         self._bins = np.zeros(_BINS, np.int32)
         self._scorers: dict[int, tuple[Mixtures, Scorer, NDArray[np.float32]]] = {}
 
-    def start(self, history: int, mixtures: Mixtures, pruning: Pruning) -> None:
-        """Begin a new utterance, in a state of the word graph."""
+    def start(
+        self,
+        history: int,
+        mixtures: Mixtures,
+        pruning: Pruning,
+        shifts: NDArray[np.float32] | float = 0.0,
+    ) -> None:
+        """Begin a new utterance, in a state of the word graph. `shifts` are the scorer's."""
         if id(mixtures) not in self._scorers:
             moves = np.log(np.stack([mixtures.stay, 1 - mixtures.stay], axis=1))
             self._scorers[id(mixtures)] = mixtures, make_scorer(mixtures), moves
         _, self.scorer, self._moves = self._scorers[id(mixtures)]
-        self._pruning = Pruning(float(pruning.beam), int(pruning.most), *map(float, pruning[2:]))
+        self.scorer.shifts[:] = shifts
+        beam, most, margin, share, every = pruning  # Other types would be compiled for again.
+        self._pruning = Pruning(float(beam), int(most), float(margin), float(share), every)
         self._progress[0] = 0
         if start_node(self._network, history) < 0:
             self._renew_network()
@@ -134,7 +149,7 @@ def _advance(
 ) -> bool:
     """False if out of room: for `needed` tokens and their links or, if that is -1, for nodes."""
     progress, nodes, arcs = counters[0], network.nodes, network.arcs
-    beam, margin = np.float32(pruning.beam), np.float32(pruning.margin)
+    beam, margins = np.float32(pruning.beam), (np.float32(pruning.margin), pruning.every_rival)
     for t in range(len(frames)):
         lane = t % WIDTH
         if lane == 0:
@@ -177,7 +192,7 @@ def _advance(
                 if value >= best - reach:
                     best = max(best, value)
                     arrival = token["node"], state, value, token["link"], token["words"]
-                    made, linked = _arrive(nodes, new, made, links, linked, margin, arrival)
+                    made, linked = _arrive(nodes, new, made, links, linked, margins, arrival)
             if token["score"] < -word_beam and node["flags"] & CLOSES:
                 continue
             link, words = np.int32(-1), token["words"]
@@ -185,7 +200,7 @@ def _advance(
                 arc = arcs[a]
                 value = leaving + arc["weight"]
                 if value < -reach and frame:
-                    continue
+                    break
                 value += score(scorer, arc["state"], lane)
                 if value >= best - reach:
                     best = max(best, value)
@@ -193,7 +208,7 @@ def _advance(
                         link, linked = np.int32(linked), linked + 1
                         words = _leave(vocabulary.word, node, token, frame, links[link])
                     arrival = arc["target"], arc["state"], value, link, words
-                    made, linked = _arrive(nodes, new, made, links, linked, margin, arrival)
+                    made, linked = _arrive(nodes, new, made, links, linked, margins, arrival)
         progress["tokens"] = _prune(new, made, best, reach, pruning.most, bins)
         progress["frame"], progress["links"] = frame + 1, linked
         progress["offset"], progress["width"] = progress["offset"] + best, reach
@@ -218,7 +233,7 @@ def _arrive(
     count: int,
     links: NDArray[Any],
     linked: int,
-    margin: np.float32,
+    margins: tuple[np.float32, bool],
     arrival: tuple[int, int, Any, Any, Any],
 ) -> tuple[int, int]:
     """Let a path into a node, where the better survives. Returns the counts of tokens and links."""
@@ -230,7 +245,8 @@ def _arrive(
         token["node"], token["state"] = number, state
         token["score"], token["link"], token["words"] = value, link, words
         return count + 1, linked
-    lead, rival = token["score"] - value, token["words"] != words
+    margin, every_rival = margins
+    lead, rival = token["score"] - value, every_rival or token["words"] != words
     if lead < 0:
         token["score"], token["words"] = value, words
         token["link"], link = link, token["link"]

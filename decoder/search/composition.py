@@ -147,7 +147,20 @@ def explore(vocabulary: Vocabulary, network: Network, number: int) -> bool:
     if network.counts[FULL]:
         return False
     node["first"], node["end"] = first, network.counts[ARCS]
+    _heaviest_first(network.arcs, first, network.counts[ARCS])
     return True
+
+
+@inlined_kernel
+def _heaviest_first(arcs: NDArray[Any], first: int, end: int) -> None:
+    """Sort a node's arcs, so that a search can stop at the first that falls outside its beam."""
+    for number in range(first + 1, end):
+        arc, at = arcs[number], number
+        target, state, weight = arc["target"], arc["state"], arc["weight"]
+        while at > first and arcs[at - 1]["weight"] < weight:
+            arcs[at] = arcs[at - 1]
+            at -= 1
+        arcs[at]["target"], arcs[at]["state"], arcs[at]["weight"] = target, state, weight
 
 
 @inlined_kernel

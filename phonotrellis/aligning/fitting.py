@@ -19,7 +19,7 @@ from phonotrellis.decoder.search.vocabulary import Pronunciations, Weights
 from phonotrellis.lexicon.word_graph import WordGraph
 from phonotrellis.listener import Heard, Listener
 from phonotrellis.model import Model
-from phonotrellis.pools import adapt_pool
+from phonotrellis.pools import voices
 
 PAUSE, STRAY = -1, -2  # In place of a word's position: silence, and a phone outside the text.
 _WEIGHTS = Weights(pause=-3.0)
@@ -62,7 +62,8 @@ class Fitter:
         listener, starts = self._strict([list(words.values()) for words in sayable])
         listener.first_pruning = _ROUGH
         first = list(map(listener.first_pass, pool, starts))
-        adapted = adapt_pool(listener, first, speaker, map(" ".join, sentences))
+        groups = voices(first, speaker, map(" ".join, sentences))
+        adapted = [heard for group in groups for heard in listener.adapt(group)]
         paths = list(map(listener.final_pass, adapted, starts))
         crude = [self._background.scores(heard.features) for heard in paths]
         usual = _usual_gap(paths, crude)

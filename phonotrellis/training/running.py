@@ -61,7 +61,7 @@ def train(
     corpus = read_corpus(*paths)
     words = choose_lexicon(corpus, lexicon, spelling, letters)
     with workers_for(jobs, cluster) as workers:
-        material = gather(cut_long(corpus, workers), *words)
+        material = gather(cut_long(corpus, workers, lexicon=words[0]), *words)
         language = as_language(lm, text, material.lexicon)
         rate, lowest_rate = material.band(rate)
         if material.seconds.sum() < _LEAST_SECONDS_FOR_CONTEXT:
@@ -127,6 +127,6 @@ def _model(
         material.guesser,
         language or NgramModel.estimate(sentences, 2).with_words(words),
         NgramModel.estimate(bare, 2),
-        lm_weight=T("lmw", 20.0),
-        word_penalty=0.0,
+        lm_weight=T("lmw", 14.0),
+        word_penalty=20.0,
     )

@@ -28,6 +28,7 @@ _SMOOTHING = T("smooth", 20.0)
 _FRAMES_A_GAUSSIAN = T("fpg", 20.0)
 _FRAMES_A_LEAF = T("fpl", 50.0)
 _FIRST_PASSES_FRAMES = 60_000
+_MOST_FRAMES = 7_000_000  # The model grows no further after about 20 hours.
 
 
 class Schedule:
@@ -104,7 +105,7 @@ class Schedule:
     def finish(self, chosen: Mask) -> NDArray[np.float64]:
         """The last passes. Returns how many frames each state has, at the audio's own speed."""
         self.chosen = chosen
-        final = self._refine(self.adapted or self.mixtures, 0, T("finish", "Arr"))
+        final = self._refine(self.adapted or self.mixtures, 0, T("finish", "Arrr"))
         if self.adapted:
             self.adapted, self.features = final, self._unadapted
             final = self._refine(self.mixtures, 0, "r")
@@ -128,11 +129,11 @@ class Schedule:
             self.mixtures = self._refine(self._singles(), self._gaussians(), "uuAuur")
         else:
             self._retie(0.7)
-            self.mixtures = self._refine(self._singles(), self._gaussians() / 3, T("tri", "uuA"))
+            self.mixtures = self._refine(self._singles(), self._gaussians() / 3, T("tri", "uuAuA"))
 
     def _lda(self) -> None:
         self._learn_projection()
-        self.mixtures = self._refine(self._singles(), self._gaussians() / 3, "uuu")
+        self.mixtures = self._refine(self._singles(), self._gaussians() / 3, T("lda","uurArAr"))
         if self.until == "lda":
             self._project(len(self._speeds))
             self._align(self.mixtures, self.chosen)
@@ -162,11 +163,11 @@ class Schedule:
         self.alignment = self.workers.keep(shards.with_paths, alignment, self.alignment)
         self._adapt(self.speakers, T("alone", 1))
         self.alignment, self._fresh = alignment, False
-        self.adapted = self._refine(target, self._gaussians(), T("sat", "uuuAur"))
+        self.adapted = self._refine(target, self._gaussians(), T("sat", "uurrArrAr"))
 
     @property
     def _frames(self) -> int:
-        return int(self.lengths[self.chosen].sum())
+        return min(int(self.lengths[self.chosen].sum()), _MOST_FRAMES)
 
     def _gaussians(self) -> float:
         return float(T("gauss", 1.0) * 3000 * (self._frames / 250_000) ** 0.9)

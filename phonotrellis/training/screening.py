@@ -8,8 +8,9 @@ from phonotrellis.training.material import Material, label
 
 _WEAKEST = 5
 _LEAST_TO_COMPARE = 10
-_MISFIT = 4.0  # Nats a frame beyond the usual. Another recording's transcript loses 5 to 10.
-_LUCK = 80.0  # Nats in all.
+# Nats a frame beyond the usual, more in a varied corpus. Another's transcript loses 3 to 10.
+_MISFIT = 1.5, 4.0
+_LUCK = 80.0  # Nats in all, which a brief utterance may lose by chance.
 
 
 class Screen:
@@ -31,9 +32,9 @@ class Screen:
         self._drop(np.isnan(misfits), "the transcript is too long for the audio")
         if self.usable.sum() < _LEAST_TO_COMPARE:
             return
-        # A brief utterance may fit badly by chance.
-        allowed = _MISFIT + _LUCK / np.maximum(self.lengths, 1)
-        excess = (misfits - np.median(misfits[self.usable])) / allowed
+        beyond = misfits - np.median(misfits[self.usable])
+        bar = np.clip(5 * np.quantile(beyond[self.usable], 0.85), *_MISFIT)
+        excess = beyond / (bar + _LUCK / np.maximum(self.lengths, 1))
         self._drop(excess > 1, "the audio does not match the transcript")
         worst = np.argsort(np.where(self.usable, -excess, np.inf), kind="stable")[:_WEAKEST]
         self.weakest = tuple(label(self._material.utterances[number]) for number in worst)

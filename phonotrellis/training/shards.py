@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from phonotrellis.acoustics import Frames, Projection, adapted_features, speaker_change
+from phonotrellis.acoustics import Frames, Projection, mapped, speaker_change
 from phonotrellis.audio.features import FrontEnd
 from phonotrellis.audio.normalisation import Cepstra, cepstra
 from phonotrellis.audio.reading import read_audio
@@ -34,6 +34,8 @@ from phonotrellis.decoder.search.vocabulary import Pronunciations, Weights, make
 from phonotrellis.errors import PhonotrellisError
 from phonotrellis.lexicon.word_graph import WordGraph
 from phonotrellis.tune import T
+
+_ENOUGH_FRAMES = 4000  # For a training speaker's transform, whose transcripts are right.
 
 
 @dataclass(frozen=True)
@@ -294,7 +296,7 @@ def speaker_changes(
         states = [alignment.states[clips.span(clip)] for clip in pool]
         if sum(int((path >= STEPS).sum()) for path in states) >= 200:
             features = projection.features([clips[clip] for clip in pool])
-            changes.append(speaker_change(space, features, states).ravel())
+            changes.append(speaker_change(space, features, states, _ENOUGH_FRAMES).ravel())
     return np.array(changes, np.float32).reshape(-1, space.directions.shape[1])
 
 
@@ -311,8 +313,9 @@ def adapt(
     for pool in _pools(script, clips, alignment, lambda number, copy: (number + copy) % 3 < alone):
         features = projection.features([clips[clip] for clip in pool])
         states = [alignment.states[clips.span(clip)] for clip in pool]
-        for clip, mapped in zip(pool, adapted_features(space, features, states), strict=True):
-            frames[clips.span(clip)] = mapped
+        change = speaker_change(space, features, states, _ENOUGH_FRAMES)
+        for clip, adapted in zip(pool, mapped(space, change, features), strict=True):
+            frames[clips.span(clip)] = adapted
     return Features(frames, clips.first_frame[: _clip_count(clips, alignment) + 1])
 
 
