@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 FRAME_SECONDS = 0.01
-_FRAMES_AT_ONCE = 256  # Keeps the spectra in the processor's cache.
+_FRAMES_AT_ONCE = 64  # Keeps the spectra in the processor's cache.
 
 
 @dataclass(frozen=True)
@@ -75,26 +75,28 @@ class FrontEnd:
 
     def window_energies(self, samples: NDArray[np.float32]) -> NDArray[np.float32]:
         """Energies of every whole window. The first sample only starts the pre-emphasis."""
-        emphasised = samples[1:] - np.float32(self.preemphasis) * samples[:-1]
-        frames = max(0, (len(emphasised) - self.width) // self.step + 1)
-        size = emphasised.itemsize
-        windows = as_strided(emphasised, (frames, self.width), (self.step * size, size))
-        energies = np.empty((frames, self.bands), np.float32)
-        padded = np.zeros((min(frames, _FRAMES_AT_ONCE), self.transform_size), np.float32)
-        for first in range(0, frames, _FRAMES_AT_ONCE):
-            block = windows[first : first + _FRAMES_AT_ONCE]
-            tapered = padded[: len(block)]
-            centred = block - (block @ self._averager)[:, None]  # Removes any DC offset.
-            np.multiply(centred, self.window, out=tapered[:, : self.width])
+        size, count = self.transform_size, (len(samples) - 1 - self.width) // self.step + 1
+        emphasised = np.zeros(len(samples) + size, np.float32)
+        emphasised[: len(samples) - 1] = samples[1:] - np.float32(self.preemphasis) * samples[:-1]
+        strides = self.step * emphasised.itemsize, emphasised.itemsize
+        windows = as_strided(emphasised, (count, size), strides)
+        taper, averager = self._padded
+        energies = np.empty((count, self.bands), np.float32)
+        for first in range(0, count, _FRAMES_AT_ONCE):
+            block = windows[first : first + _FRAMES_AT_ONCE].copy()
+            block -= (block @ averager)[:, None]  # Removes any DC offset.
+            block *= taper
             # Without a norm, numpy would promote the transform to double precision.
-            parts = np.fft.rfft(tapered, norm="ortho").view(np.float32)
+            parts = np.fft.rfft(block, norm="ortho").view(np.float32)
             np.square(parts, out=parts)
             np.matmul(parts, self._paired_filters, out=energies[first : first + len(block)])
         return energies
 
     @cached_property
-    def _averager(self) -> NDArray[np.float32]:
-        return np.full(self.width, 1 / self.width, np.float32)
+    def _padded(self) -> NDArray[np.float32]:
+        """The window, and the weights of a mean, each as long as the transform."""
+        both = np.stack([self.window, np.full(self.width, 1 / self.width, np.float32)])
+        return np.pad(both, [(0, 0), (0, self.transform_size - self.width)])
 
     @cached_property
     def _paired_filters(self) -> NDArray[np.float32]:

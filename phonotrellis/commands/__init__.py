@@ -1,5 +1,6 @@
 """The command line. Each command is `command` in the module of its name, imported when it runs."""
 
+import gc
 import importlib
 import logging
 import os
@@ -41,6 +42,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command, and turn whatever a user can cause into one line and an exit status."""
     # Work is shared out by --jobs; the linear algebra library's own threads would only compete.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(200_000)  # Searching the libraries' many lasting objects frees nothing.
     for name in "stdout", "stderr":
         if getattr(sys, name) is None:  # Closed, as by `2>&-`.
             setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
@@ -67,6 +69,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         status = _output_lost(
             _CLOSED_PIPE if closed else _fail(f"{where}{error.strerror or error}", 1)
         )
+    gc.freeze()  # Likewise on the way out.
     sys.exit(status or 0)
 
 
