@@ -51,7 +51,8 @@ class FrontEnd:
     def filters(self) -> NDArray[np.float32]:
         """Triangles evenly spaced in mels: frequency bins by bands."""
         ends = np.array([self.lowest_hertz, self.highest_share * self.rate / 2])
-        edges = 700 * np.expm1(np.linspace(*np.log1p(ends / 700), self.bands + 2))
+        low, high = np.log1p(ends / 700)
+        edges = 700 * np.expm1(np.linspace(low, high, self.bands + 2))
         hertz = np.fft.rfftfreq(self.transform_size, 1 / self.rate)
         triangles = [np.interp(hertz, edges[b : b + 3], [0, 1, 0]) for b in range(self.bands)]
         return np.stack(triangles, axis=1).astype(np.float32)

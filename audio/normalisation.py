@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -19,6 +20,7 @@ _CLICK_FRAMES = 6  # Anything briefer is not speech.
 _STEADY = 3 * DECIBEL
 _NOTHING = np.float32(1e-20)
 _PRIOR_FRAMES = 100
+_FRAMES_A_SOUND = 15  # So many frames in a row say about as much of the channel as one.
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ def cepstra(front_end: FrontEnd, samples: NDArray[np.float32], start: float = 0.
 
 def frame_loudness(energies: NDArray[np.float32]) -> NDArray[np.float32]:
     """The log of each frame's mean energy."""
-    return np.log(energies.mean(axis=1) + _NOTHING)
+    return np.asarray(np.log(energies.mean(axis=1) + _NOTHING))
 
 
 def speech_level(loudness: NDArray[np.float32]) -> tuple[float, NDArray[np.bool_]]:
@@ -82,14 +84,47 @@ def levelled(
     return np.asarray(np.log(relative) @ front_end.cosines)
 
 
-def channel_mean(recordings: Sequence[Cepstra], prior: NDArray[np.float32]) -> NDArray[np.float32]:
+def channel_mean(
+    recordings: Sequence[Cepstra], prior: NDArray[np.float32], firmness: NDArray[np.float32]
+) -> NDArray[np.float32]:
     """The mean of the recordings' speech, held near `prior` while there is little of it.
 
-    The mean of one short word is mostly the word itself, which must not be subtracted.
+    The mean of one short word is mostly the word itself, which must not be subtracted. `firmness`
+    is the prior's weight in frames, as a matrix.
     """
     total = sum(r.speech.astype(np.float32) @ r.frames for r in recordings)
     count = sum(int(r.speech.sum()) for r in recordings)
-    return np.asarray((total + _PRIOR_FRAMES * prior) / (count + _PRIOR_FRAMES), np.float32)
+    weights = firmness + count * np.eye(len(prior), dtype=np.float32)
+    return np.asarray(np.linalg.solve(weights, total + firmness @ prior), np.float32)
+
+
+class ChannelSums(NamedTuple):
+    """Sums over recordings: of 1, of 1 / frames, of the mean, its square, and the covariance."""
+
+    recordings: float
+    rarity: float
+    means: NDArray[np.float64]
+    squares: NDArray[np.float64]
+    within: NDArray[np.float64]
+
+    @classmethod
+    def of(cls, speech: Sequence[NDArray[np.float64]], size: int) -> "ChannelSums":
+        """The sums for each recording's frames of speech."""
+        means = np.array([frames.mean(axis=0) for frames in speech]).reshape(-1, size)
+        within = sum((np.cov(frames.T, bias=True) for frames in speech), np.zeros((size, size)))
+        rarity = sum(1 / len(frames) for frames in speech)
+        return cls(len(speech), rarity, means.sum(axis=0), means.T @ means, within)
+
+    def prior(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        """A mean and a firmness, which yields quickly only where channels differ beyond chance."""
+        count, rarity = self.recordings, self.rarity / self.recordings
+        mean, squares, within = self.means / count, self.squares / count, self.within / count
+        root = np.linalg.cholesky(within + 0.01 * np.eye(len(mean)))
+        between = np.linalg.solve(root, np.linalg.solve(root, squares - np.outer(mean, mean)).T)
+        spreads, directions = np.linalg.eigh(between)
+        frames = 1 / (spreads / _FRAMES_A_SOUND - rarity).clip(1 / _PRIOR_FRAMES, 1)
+        firmness = root @ (directions * frames) @ np.linalg.inv(root @ directions)
+        return mean.astype(np.float32), firmness.astype(np.float32)
 
 
 def splice(frames: NDArray[np.float32]) -> NDArray[np.float32]:

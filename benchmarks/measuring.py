@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -73,3 +74,28 @@ def as_wav(corpus, folder, copies=1):
             else:
                 target.write_bytes(source.read_bytes())
     return folder
+
+
+class Errors(NamedTuple):
+    """Word errors, in so many words."""
+
+    errors: int
+    words: int
+
+    def __str__(self):
+        return f"{self.errors / self.words:.2%} ({self.errors} of {self.words})"
+
+
+def errors(reference, heard):
+    """Score what `decode` printed."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "heard.tsv").write_text(heard, "utf-8")
+        found = json.loads(ours("score", reference, Path(folder, "heard.tsv"), "--json").output)
+    return Errors(found["substitutions"] + found["deletions"] + found["insertions"], found["words"])
+
+
+def warm_up(folder):
+    """Compile the kernels, if this machine has not yet."""
+    demo, model = ROOT / "examples/demo", folder / "warm.model"
+    ours("train", demo / "corpus", "--lexicon", demo / "words.dict", "--out", model)
+    ours("decode", demo / "corpus", "--model", model, "--adapt")

@@ -7,11 +7,16 @@ from functools import cache
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, cast
 
+import numpy as np
 from numba import njit
 from numba.core.caching import FunctionCache
 
 _Arguments = ParamSpec("_Arguments")
 _Return = TypeVar("_Return")
+
+# A kernel is compiled again for each kind of integer that it is given, so callers settle on one.
+int32 = cast(Callable[[Any], int], np.int32)
+int64 = cast(Callable[[Any], int], np.int64)
 
 
 def kernel(function: Callable[_Arguments, _Return]) -> Callable[_Arguments, _Return]:

@@ -1,7 +1,7 @@
 """The half of a model that knows sound: from cepstra to the features that its states score."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,19 +21,20 @@ class Projection:
     """Cepstra, less their channel's mean, are spliced and mapped by the affine `matrix`."""
 
     prior_mean: NDArray[np.float32]
+    firmness: NDArray[np.float32]
     matrix: NDArray[np.float32]
 
     def linear(self, matrix: NDArray[np.floating]) -> "Projection":
         """The same with another matrix, and no offset."""
-        return Projection(self.prior_mean, np.pad(matrix, [(0, 1), (0, 0)]).astype(np.float32))
+        return replace(self, matrix=np.pad(matrix, [(0, 1), (0, 0)]).astype(np.float32))
 
     def spliced(self, recording: Cepstra) -> Frames:
         """What the matrix multiplies, for a recording on its own."""
-        return splice(recording.frames - channel_mean([recording], self.prior_mean))
+        return splice(recording.frames - channel_mean([recording], self.prior_mean, self.firmness))
 
     def features(self, pool: Sequence[Cepstra]) -> list[Frames]:
         """The features of recordings that share a channel."""
-        mean = channel_mean(pool, self.prior_mean)
+        mean = channel_mean(pool, self.prior_mean, self.firmness)
         return [apply(self.matrix, splice(recording.frames - mean)) for recording in pool]
 
 
@@ -61,7 +62,8 @@ class Acoustics:
     def accent(self, features: Sequence[Frames], states: Sequence[NDArray[np.int32]]) -> Frames:
         """The scorer's shifts that remove what is left of one speaker's ways after adaptation."""
         assert self.speakers is not None
-        lead = self.speakers.accent(*map(np.concatenate, (features, states)), self.tying.family)
+        frames, path = np.concatenate(features), np.concatenate(states)
+        lead = self.speakers.accent(frames, path, self.tying.family)
         return -(lead[:, None] @ self.final.rotations)[:, 0].astype(np.float32)
 
 
@@ -78,7 +80,9 @@ def speaker_change(
     path = np.concatenate(states)
     speech = np.flatnonzero(path >= STEPS)  # Silence says nothing about the speaker.
     stride = max(1, len(speech) // enough)
-    return speakers.estimate(np.concatenate(features)[speech[::stride]], path[speech[::stride]], stride)
+    return speakers.estimate(
+        np.concatenate(features)[speech[::stride]], path[speech[::stride]], stride
+    )
 
 
 def mapped(speakers: SpeakerSpace, change: Frames, features: Sequence[Frames]) -> list[Frames]:

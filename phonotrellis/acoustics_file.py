@@ -55,14 +55,20 @@ def unpack(header: dict[str, Any], arrays: Archive) -> Acoustics:
     require(len(matrix) == front_end.cepstra * (2 * CONTEXT + 1) + 1, "projection")
     size = matrix.shape[1]
     require(size in range(8, 257, 8), "projection")
+    firmness = (
+        _floats(part, "firmness", front_end.cepstra, front_end.cepstra)
+        if "firmness" in part
+        else 100 * np.eye(16, dtype="f4")
+    )  # TEMPORARY
+    require(np.linalg.eigvals(firmness).real.min() > 0.5, "projection")
     tying = _tying(arrays.part("tying"), len(phones))
     adaptive = len(arrays.part("speakers")) > 0
-    require(not adaptive or len(arrays["adapted/rotations"].shape) == 3 and len(arrays["adapted/rotations"]), "mixtures")
+    require(not adaptive or arrays["adapted/rotations"].size > 0, "mixtures")
     return Acoustics(
         front_end,
         number(header, "lowest_rate", 4000, front_end.rate),
         tuple(phones),
-        Projection(_floats(part, "prior_mean", front_end.cepstra), matrix),
+        Projection(_floats(part, "prior_mean", front_end.cepstra), firmness, matrix),
         tying,
         _mixtures(arrays.part("mixtures"), tying, size),
         _speakers(arrays.part("speakers"), len(tying.family), size) if adaptive else None,

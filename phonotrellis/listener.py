@@ -20,13 +20,12 @@ from phonotrellis.decoder.search.lattice import LINK, Lattice
 from phonotrellis.decoder.search.vocabulary import Pronunciations, Weights, make_vocabulary
 from phonotrellis.lexicon.word_graph import WordGraph
 from phonotrellis.results import Alternative, Phone, Result, Word
-from phonotrellis.tune import T
 
 # In units of the language weight, which sets how far apart rival paths lie.
 BEAM = 13.0
 _MARGIN = 6.0
-_MOST_TOKENS = 2000
-_WORD_SHARE = 0.7
+_MOST_TOKENS = 1600
+_WORD_SHARE = _FIRST_SHARE = 0.7  # Of the beam: for the ends of words, and for the first pass.
 _SETTLED = 0.2  # A pass that changes the phone of fewer frames than this is the last.
 _MOST_PASSES = 3
 
@@ -72,11 +71,11 @@ class Listener:
         self.vocabulary = make_vocabulary(graph, pronunciations, acoustics.tying, weights)
         self._open_ended, self._threads = open_ended, threading.local()
         unit = max(weights.language, 10.0)
-        usual = T("beam", BEAM) * unit
+        usual = BEAM * unit
         beam = usual if beam is None else beam
-        most = int(min(T("most", _MOST_TOKENS) * max(1, beam / usual) ** 4, 1 << 30))
-        self.pruning = Pruning(beam, most, T("margin", _MARGIN) * unit, T("wb", _WORD_SHARE))
-        self.first_pruning = Pruning(T("beam1", 0.7) * beam, most // T("most1", 3), 1e-3, T("wb1", _WORD_SHARE))
+        most = int(min(_MOST_TOKENS * max(1, beam / usual) ** 4, 1 << 30))
+        self.pruning = Pruning(beam, most, _MARGIN * unit, _WORD_SHARE)
+        self.first_pruning = Pruning(_FIRST_SHARE * beam, most // 3, 1e-3, _WORD_SHARE)
 
     def __getstate__(self) -> dict[str, object]:
         return self.__dict__ | {"_threads": None}
@@ -109,7 +108,7 @@ class Listener:
         """
         sound = self.acoustics
         phone = sound.tying.family // STEPS
-        for _ in range(T("passes", _MOST_PASSES)):
+        for _ in range(_MOST_PASSES):
             paths, pool = [heard.path for heard in pool], self.adapt(pool)
             if sound.speakers and len(pool) > 1:
                 shifts = sound.accent([heard.features for heard in pool], paths)
@@ -118,8 +117,7 @@ class Listener:
             if not sound.speakers:
                 break
             old, new = phone[np.concatenate(paths)], phone[np.concatenate([h.path for h in pool])]
-            if T("show",0): print(round((old != new).sum() / np.count_nonzero(old | new),2), end=" ")
-            if (old != new).sum() <= T("settled", _SETTLED) * np.count_nonzero(old | new):
+            if (old != new).sum() <= _SETTLED * np.count_nonzero(old | new):
                 break
         return pool
 
@@ -156,7 +154,9 @@ class Listener:
         features = heard.features
         for widening in 1, 3:
             wider = pruning._replace(beam=pruning.beam * widening, most=pruning.most * widening)
-            search.start(self.graph.start if start is None else start, mixtures, wider, heard.shifts)
+            search.start(
+                self.graph.start if start is None else start, mixtures, wider, heard.shifts
+            )
             search.advance(features)
             lattice = search.lattice()
             if len(lattice.links) or not len(features):
@@ -176,7 +176,7 @@ class Listener:
             return Result()
         spoken = self.spoken(lattice)
         language = self.graph.score(spoken) or [0.0] * (len(spoken) + 1)
-        confidence = lattice.posteriors(max(self.weights.language, 1.0))
+        confidence = self._confidence(lattice)
         words = [
             Word(
                 word, phones[0].start, phones[-1].end, float(confidence[span]), sound, said, phones
@@ -195,6 +195,18 @@ class Listener:
                 for words, gap in rivals
             ),
         )
+
+    def _confidence(self, lattice: Lattice) -> NDArray[np.float64]:
+        """For each span, the chance that it is right, as fitted on held-out speakers.
+
+        The right word may be missing from the lattice, above all where the neighbours are in doubt.
+        """
+        belief = lattice.posteriors(1.4 * max(self.weights.language, 1.0))
+        spoken = np.flatnonzero(lattice.spans["word"] >= 0)
+        padded, beside = np.pad(belief[spoken], 1, constant_values=1), np.ones(len(belief))
+        beside[spoken] = np.minimum(padded[:-2], padded[2:])
+        odds = belief / (1.02 - belief) * np.exp(beside - 1.4)
+        return np.asarray(odds / (1 + odds))
 
     def timings(
         self, heard: Heard, ends: NDArray[np.float64] | None = None

@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, TypedDict
+from typing import Any, TypedDict, cast
 
 import numpy as np
 
@@ -19,7 +19,6 @@ from phonotrellis.lexicon.text import normalise, read_sentences
 from phonotrellis.lexicon.word_graph import WordGraph
 from phonotrellis.listener import Listener
 from phonotrellis.model import Model
-from phonotrellis.tune import T
 
 _log = logging.getLogger(__name__)
 PathLike = str | os.PathLike[str]
@@ -74,7 +73,7 @@ def checked(options: Options) -> Options:
     for name in "text", "phrases", "keywords":  # A generator could be read only once.
         if not isinstance(given.get(name, ""), str | os.PathLike):
             given[name] = list(given[name])
-    return Options(**given)
+    return cast(Options, given)
 
 
 def as_lexicon(given: PathLike | Mapping[str, Any], phones: Sequence[str] | None = None) -> Lexicon:
@@ -162,7 +161,7 @@ def word_listener(
             _KEYWORD_BOOST
         )
         said = said._replace(log_probability=said.log_probability + boost)
-    weights = Weights(model.lm_weight, model.word_penalty, T("pause", _PAUSE))
+    weights = Weights(model.lm_weight, model.word_penalty, _PAUSE)
     return Listener(model.acoustics, words, said, weights, beam=beam, open_ended=graph is None)
 
 
@@ -179,7 +178,7 @@ def phone_listener(model: Model, beam: float | None = None, penalty: float = 0.0
         replace(sound, tying=replace(tying, members=members)),
         replace(graph, words=[sound.phones[phone] for phone in phones]),
         said,
-        Weights(T("phone_weight", _PHONE_WEIGHT) * model.lm_weight, penalty, _PAUSE),
+        Weights(_PHONE_WEIGHT * model.lm_weight, penalty, _PAUSE),
         beam=beam,
         open_ended=True,
     )

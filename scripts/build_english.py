@@ -1,8 +1,8 @@
 """Rebuild the built-in English model: python scripts/build_english.py CORPORA [OUT]
 
 CORPORA is a folder with librispeech/train, an4/train, books/sentences.txt.gz and cmudict.dict.
-Half of the speech is heard a second time, as if through a telephone, and a part of it is moved
-into simulated rooms with cheap microphones and noise.
+The speech is heard as it is, in simulated rooms with cheap microphones, and as if through a
+telephone. Words that stand by a pause are also cut out, to be heard alone as commands are.
 """
 
 import csv
@@ -10,6 +10,7 @@ import logging
 import sys
 import tempfile
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,7 +20,7 @@ import soxr
 from numpy.typing import NDArray
 from scipy import signal
 
-from phonotrellis import Lexicon, NgramModel, Utterance, read_corpus, train
+from phonotrellis import Lexicon, NgramModel, Result, Utterance, read_corpus, train
 from phonotrellis.lexicon.text import normalise, read_sentences
 from phonotrellis.model import BUILT_IN, Model
 
@@ -27,6 +28,8 @@ RATE = 16000
 WORDS = 25_000
 N_GRAMS = 400_000
 TURN = 12  # Utterances in a row that share a room and a microphone.
+COMMANDS = 6000
+KINDS = "clean", "room", "telephone"
 NOTES = (
     "Made from LibriSpeech (Panayotov, Chen, Povey and Khudanpur; CC BY 4.0), AN4 and CMUdict"
     " (Carnegie Mellon University), and public-domain books from Project Gutenberg.",
@@ -49,7 +52,7 @@ class Channel:
         if telephone and random.random() < 0.5:
             gains[:2] = 0.03
         self._response = np.convolve(room, signal.firwin2(257, hertz, gains, fs=RATE))
-        self._noise = 10 ** (-random.uniform(15, 45) / 20)
+        self._noise = 10 ** (-random.uniform(12, 45) / 20)
         self._redness = random.uniform(0, 0.98)
 
     def __call__(self, samples: Samples) -> tuple[Samples, int]:
@@ -59,26 +62,60 @@ class Channel:
         return (soxr.resample(heard, RATE, 8000), 8000) if self._telephone else (heard, RATE)
 
 
-def varied(utterances: list[Utterance], folder: Path) -> Path:
-    """Write the altered audio, and a manifest of it and of the audio that stays as it is."""
-    random, rows = np.random.default_rng(0), [("path", "text", "speaker")]
-    for speaker in sorted({each.speaker for each in utterances}):
-        own = [each for each in utterances if each.speaker == speaker]
-        brief = len(own) < 1.5 * TURN  # AN4's speakers, who have the only short commands.
-        for number, first in enumerate([0] if brief else range(0, len(own), TURN)):
-            turn = own if brief else own[first : first + TURN]
-            if brief or number % 3:
-                rows += [(str(each.path.resolve()), each.text or "", speaker) for each in turn]
-            wanted = {False: number % 3 == 0, True: brief or number % 2 == 1}
-            for telephone in (kind for kind in wanted if wanted[kind]):
-                channel, name = Channel(random, telephone=telephone), f"{speaker}-{len(rows)}"
-                for each in turn:
-                    path = folder / f"{len(rows)}.wav"
-                    soundfile.write(path, *channel(soundfile.read(each.path)[0]))
-                    rows.append((path.name, each.text or "", name))
-    with (folder / "all.csv").open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows(rows)
-    return folder / "all.csv"
+class Mixer:
+    """A folder of altered audio, and the rows of its manifest."""
+
+    def __init__(self, folder: Path) -> None:
+        self.random = np.random.default_rng(0)
+        self._folder, self._rows = folder, [("path", "text", "speaker")]
+
+    def add(self, clips: list[tuple[Samples, str]], kind: str) -> None:
+        """Add (samples, text) pairs as one speaker's: clean, in a room, or by telephone."""
+        channel, speaker = Channel(self.random, telephone=kind == "telephone"), str(len(self._rows))
+        for samples, text in clips:
+            name = f"{len(self._rows)}.wav"
+            heard = (samples, RATE) if kind == "clean" else channel(samples)
+            soundfile.write(self._folder / name, *heard)
+            self._rows.append((name, text, speaker))
+
+    def manifest(self) -> Path:
+        """Write the list of all that was added."""
+        with (self._folder / "all.csv").open("w", newline="", encoding="utf-8") as file:
+            csv.writer(file).writerows(self._rows)
+        return self._folder / "all.csv"
+
+
+def add_sentences(mixer: Mixer, utterances: list[Utterance]) -> None:
+    """Each speaker takes turns in each condition. One who says little says it twice."""
+    for number, speaker in enumerate(sorted({each.speaker for each in utterances})):
+        own = [
+            (soundfile.read(u.path)[0], u.text or "") for u in utterances if u.speaker == speaker
+        ]
+        if len(own) < 1.5 * TURN:
+            mixer.add(own, KINDS[number % 2])
+            mixer.add(own, "telephone")
+        else:
+            for turn, first in enumerate(range(0, len(own), TURN), number):
+                mixer.add(own[first : first + TURN], KINDS[turn % 3])
+
+
+def add_commands(mixer: Mixer, aligned: Iterable[Result]) -> None:
+    """Cut out the words that stand most alone, as carelessly as a push-to-talk button would."""
+    found = []
+    for result in aligned:
+        ends = [-1.0, *(word.end for word in result.words)]
+        starts = [*(word.start for word in result.words[1:]), result.duration + 1]
+        for before, word, after in zip(ends, result.words, starts, strict=False):
+            gaps = np.array([word.start - before, after - word.end]).clip(0, 0.1)
+            if 0.25 < word.end - word.start < 0.8 and not word.doubtful:
+                merit = gaps.sum() + mixer.random.uniform(0, 0.1)
+                found.append((merit, result.path, word, gaps))
+    found.sort(key=lambda each: -each[0])
+    for _, path, word, gaps in found[:COMMANDS]:
+        lead, tail = mixer.random.uniform(-0.04, gaps)
+        first, end = round(max(0, word.start - lead) * RATE), round((word.end + tail) * RATE)
+        samples = soundfile.read(path, start=first, stop=end)[0]
+        mixer.add([(samples, word.word)], mixer.random.choice(KINDS, p=[0.2, 0.2, 0.6]))
 
 
 def language(sentences: list[list[str]], lexicon: Lexicon) -> NgramModel:
@@ -92,13 +129,17 @@ def language(sentences: list[list[str]], lexicon: Lexicon) -> NgramModel:
 def main(corpora: Path, out: Path = BUILT_IN) -> None:
     logging.basicConfig(level=logging.INFO, format="%(message)s")
     lexicon = Lexicon.read(corpora / "cmudict.dict")
-    utterances = list(read_corpus(corpora / "librispeech/train", corpora / "an4/train").utterances)
+    folders = corpora / "librispeech/train", corpora / "an4/train"
+    utterances = list(read_corpus(*folders).utterances)
     sentences = read_sentences(corpora / "books/sentences.txt.gz", lexicon)
     sentences += [normalise(each.text or "", lexicon) for each in utterances]
     with tempfile.TemporaryDirectory() as scratch:
-        manifest, trained = varied(utterances, Path(scratch)), Path(scratch, "trained.model")
+        mixer, trained = Mixer(Path(scratch)), Path(scratch, "trained.model")
+        add_sentences(mixer, utterances)
+        plain = train(mixer.manifest(), lexicon=lexicon, rate=RATE, until="tri")
+        add_commands(mixer, plain.align_files(*folders))
         lm = language(sentences, lexicon)
-        print(train(manifest, lexicon=lexicon, lm=lm, rate=RATE, out=trained).report)
+        print(train(mixer.manifest(), lexicon=lexicon, lm=lm, rate=RATE, out=trained).report)
         model = Model.load(trained)
     replace(model, notes=(model.notes[0], *NOTES)).save(out, halved=True)
     print(f"{out}: {out.stat().st_size / 1e6:.1f} MB")

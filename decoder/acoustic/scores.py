@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from phonotrellis.decoder import lanes
 from phonotrellis.decoder.acoustic.mixtures import Mixtures
-from phonotrellis.decoder.kernel import bare_kernel, inlined_kernel
+from phonotrellis.decoder.kernel import bare_kernel, inlined_kernel, int32
 from phonotrellis.decoder.lanes import WIDTH
 
 
@@ -124,7 +124,12 @@ def _add_square(
 
 
 @bare_kernel
-def _rotate(rotations: NDArray[np.float32], shifts: NDArray[np.float32], family: int, views: NDArray[np.float32]) -> None:
+def _rotate(
+    rotations: NDArray[np.float32],
+    shifts: NDArray[np.float32],
+    family: int,
+    views: NDArray[np.float32],
+) -> None:
     dimensions = views.shape[1]
     plain = len(rotations) * dimensions * WIDTH
     for column in range(0, dimensions, 8):
@@ -178,4 +183,4 @@ def _tabulate(scorer: Scorer, frames: NDArray[np.float32], out: NDArray[np.float
         if t % WIDTH == 0:
             begin_block(scorer, frames, t, len(frames))
         for state in range(out.shape[1]):
-            out[t, state] = score(scorer, np.int32(state), t % WIDTH)
+            out[t, state] = score(scorer, int32(state), t % WIDTH)

@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 
 from phonotrellis.decoder.acoustic.statistics import Occupancy, class_moments
 from phonotrellis.decoder.acoustic.transforms import power
-from phonotrellis.tune import T
 
-_ROUNDS = 8
-_STIFFEST = 500.0  # The prior's weight, in frames, where the training speakers did not differ.
+_ROUNDS, _FEW_FRAMES = (5, 10), 1000  # With few frames the prior rules, and the search is short.
+_STIFF, _STIFFER = 500.0, 700.0  # The prior's weight, in frames, outside its directions.
+_MOST_DIRECTIONS = 40
+_OVERLAP = 6.0  # So many frames in a row are worth about one independent one.
 _ACCENT_FRAMES = 100.0
 
 
@@ -47,16 +48,18 @@ class SpeakerSpace:
         size = len(centre)
         whitener = power(covariance + 1e-4 * np.eye(size), -0.5).astype(np.float32)
         none = np.zeros((0, size * (size + 1)), np.float32)
-        return cls(means, 1 / variances, centre.astype(np.float32), whitener, none, none[:, 0])
+        return cls(
+            means, np.reciprocal(variances), centre.astype(np.float32), whitener, none, none[:, 0]
+        )
 
     def knowing(self, changes: NDArray[np.float32]) -> "SpeakerSpace":
         """Learn the prior from the flattened changes of the training speakers."""
-        count = min(T("basis", 40), len(changes) // 3)
+        count = min(_MOST_DIRECTIONS, len(changes) // 3)
         if not count:
             return self
         _, singular, directions = np.linalg.svd(changes, full_matrices=False)
         spread = singular[:count] ** 2 / len(changes)
-        stiffness = 1 / (spread / T("kappa", 6.0) + 1 / T("tau", 500.0))
+        stiffness = 1 / (spread / _OVERLAP + 1 / _STIFF)
         return replace(self, directions=directions[:count], stiffness=stiffness)
 
     def matrix(self, change: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -79,15 +82,17 @@ class SpeakerSpace:
         pull = (self.means[states] - frames) * precisions
         change = np.zeros((size + 1, size), np.float32)
         linear = np.eye(size, dtype=np.float32)
-        along, across = self.stiffness / worth, T("tau", _STIFFEST) / worth
+        # The more directions are known, the less is left for a speaker to differ in.
+        across = (_STIFF + _STIFFER * len(self.directions) ** 0.5) / worth
+        along = self.stiffness / worth
         direction, last, restoring = 0 * change, 1.0, 0 * change
-        for _ in range(T("rounds", _ROUNDS) if count else 0):
+        for _ in range(min(count, _ROUNDS[count > _FEW_FRAMES])):
             seen = np.linalg.solve(linear, self.whitener)
             gradient = inputs.T @ pull - restoring
             gradient[:-1] += count * seen.T
-            eased = self._weighed(gradient, 1 / (count + along), 1 / (count + across))
+            eased = self._weighed(gradient, np.reciprocal(count + along), 1 / (count + across))
             steepness = float(np.vdot(gradient, eased))
-            if steepness < T("flat_", 1e-3):
+            if steepness < 1e-3:
                 break
             direction, last = eased + steepness / last * direction, steepness
             moved = inputs @ direction
@@ -107,15 +112,14 @@ class SpeakerSpace:
         self, frames: NDArray[np.float32], states: NDArray[np.int32], family: NDArray[np.int32]
     ) -> NDArray[np.float64]:
         """How far the mapped frames of each family still lie from the target: families by size."""
-        count = np.arange(len(states))
-        seen = class_moments(frames, Occupancy.sort(count, states, count * 0 + 1, len(family)))
+        seen = class_moments(frames, Occupancy.of_path(states, len(family)))
         weights = seen.counts[:, None] * self.precisions
         lead = seen.sums * self.precisions - weights * self.means
         first = np.flatnonzero(np.diff(family, prepend=-1))
-        return np.add.reduceat(lead, first) / (np.add.reduceat(weights, first) + T("atau", _ACCENT_FRAMES))
+        return np.add.reduceat(lead, first) / (np.add.reduceat(weights, first) + _ACCENT_FRAMES)
 
     def _weighed(
-        self, change: NDArray[np.float32], along: NDArray[np.float32], across: float
+        self, change: NDArray[np.float32], along: NDArray[np.floating], across: float
     ) -> NDArray[np.float32]:
         """A change scaled by one factor along each of the directions, and another across them."""
         coordinates = self.directions @ change.ravel() * (along - across)

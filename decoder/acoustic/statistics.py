@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from phonotrellis.decoder.acoustic.mixtures import Mixtures
 from phonotrellis.decoder.acoustic.scores import Scorer, make_scorer, score_block
-from phonotrellis.decoder.kernel import bare_kernel
+from phonotrellis.decoder.kernel import bare_kernel, int32
 from phonotrellis.decoder.lanes import WIDTH
 
 _NEGLIGIBLE = 1e-3  # Of a frame.
@@ -34,6 +34,12 @@ class Occupancy:
         order = np.argsort(state.astype(np.min_scalar_type(states)), kind="stable")
         first = np.concatenate([[0], np.cumsum(np.bincount(state, minlength=states))])
         return cls(first, frame[order].astype(np.int32), weight[order].astype(np.float32))
+
+    @classmethod
+    def of_path(cls, path: NDArray[np.integer], states: int) -> "Occupancy":
+        """Give each frame wholly to one state, or to none if its state is -1."""
+        frame = np.flatnonzero(path >= 0)
+        return cls.sort(frame, path[frame], np.ones(len(frame)), states)
 
 
 class Moments(NamedTuple):
@@ -91,7 +97,7 @@ def _share_out(
                     scorer.views[plain, d, lane] = frames[source, d]
             if plain:
                 scorer.view_ready[scorer.family[state]] = False
-            view = np.uint32(score_block(scorer, np.int32(state)))
+            view = np.uint32(score_block(scorer, int32(state)))
             for lane in range(used):
                 least = _NEGLIGIBLE / weight[at + lane]
                 total = 0.0

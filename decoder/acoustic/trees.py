@@ -35,7 +35,8 @@ class ContextMoments:
 
 def context_keys(facts: NDArray[np.integer], phones: int) -> NDArray[np.int64]:
     """One number for each row of (family, left phone, right phone, place)."""
-    return np.ravel_multi_index(tuple(facts.T), (phones * STEPS, phones, phones, _PLACES))
+    shape = phones * STEPS, phones, phones, _PLACES
+    return np.asarray(np.ravel_multi_index(tuple(facts.T), shape))
 
 
 def tie(tying: Tying, keys: NDArray[np.int64]) -> NDArray[np.int32]:

@@ -14,7 +14,7 @@ _SPLIT = 0.25  # Standard deviations by which the halves of a Gaussian move apar
 
 
 def fit_singles(moments: Moments, family: NDArray[np.int32], smoothing: float) -> Mixtures:
-    """One Gaussian for each row. A row with few frames leans on its family, and that on them all."""
+    """One Gaussian for each row. One with few frames leans on its family, and that on them all."""
     everything = moments.pooled(np.zeros(len(family), np.intp), 1)
     means, variances = _smoothed(everything, 0.0, 1.0, 1e-9, 1e-9)
     means, variances = _smoothed(

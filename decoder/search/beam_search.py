@@ -27,11 +27,14 @@ TOKEN = np.dtype(
     [("node", "i4"), ("state", "i4"), ("score", "f4"), ("link", "i4"), ("words", "i4")], align=True
 )
 _PROGRESS = np.dtype(
-    [*((n, "i8") for n in ("frame", "tokens", "links", "needed")), ("offset", "f8"), ("width", "f8")],
+    [
+        *((n, "i8") for n in ("frame", "tokens", "links", "needed")),
+        ("offset", "f8"),
+        ("width", "f8"),
+    ],
     align=True,
 )
-from phonotrellis.tune import T
-_MOST_NODES = 1 << T('nodes',20)  # A fuller network is forgotten, and explored again where it is needed.
+_MOST_NODES = 1 << 20  # A fuller network is forgotten, and explored again where it is needed.
 _BINS = 64
 
 
@@ -60,6 +63,8 @@ class Search:
         self._links = np.zeros(1 << 14, LINK)
         self._progress = np.zeros(1, _PROGRESS)
         self._bins = np.zeros(_BINS, np.int32)
+        self.scorer: Scorer
+        self._moves: NDArray[np.float32]
         self._scorers: dict[int, tuple[Mixtures, Scorer, NDArray[np.float32]]] = {}
 
     def start(
@@ -94,9 +99,9 @@ class Search:
         progress = self._progress[0]
         base = progress["frame"]
         while (done := progress["frame"] - base) < len(frames):
-            memory = self._network, self._tokens, self._links, self._progress, self._bins
-            model = self._vocabulary, self.scorer, self._moves
-            if not _advance(*model, *memory, self._pruning, frames[done:]):
+            model = self._vocabulary, self.scorer, self._moves, self._network
+            work = *model, self._tokens, self._links, self._progress, self._bins
+            if not _advance(*work, self._pruning, frames[done:]):
                 self._make_room()
 
     def lattice(self, *, finished: bool = True) -> Lattice:

@@ -18,7 +18,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from phonotrellis.decoder.acoustic.tying import BEGINS, CONTEXTS, ENDS, LEFT, RIGHT, SILENCE, STEPS
-from phonotrellis.decoder.kernel import bare_kernel, inlined_kernel
+from phonotrellis.decoder.kernel import bare_kernel, inlined_kernel, int32, int64
 from phonotrellis.decoder.search.vocabulary import PAUSE, ROOT, Vocabulary
 
 EVERY_CONTEXT = (1 << CONTEXTS) - 1
@@ -54,7 +54,7 @@ class Network(NamedTuple):
     nodes: NDArray[Any]
     arcs: NDArray[Any]
     keys: NDArray[Any]
-    index: NDArray[np.int32]  # A hash table of node + 1.
+    buckets: NDArray[np.int32]  # A hash table of node + 1.
     counts: NDArray[np.int64]
     memo: NDArray[Any]
     ahead: NDArray[np.float32]
@@ -67,7 +67,7 @@ def make_network(capacity: int = 1 << 12) -> Network:
         nodes=np.zeros(capacity, NODE),
         arcs=np.zeros(3 * capacity, ARC),
         keys=np.zeros(capacity, KEY),
-        index=np.zeros(2 * capacity, np.int32),
+        buckets=np.zeros(2 * capacity, np.int32),
         counts=np.zeros(3, np.int64),
         memo=np.zeros(_MEMOS, MEMO),
         ahead=np.zeros((_MEMOS, CONTEXTS + 1), np.float32),
@@ -107,9 +107,9 @@ def _reindex(network: Network, count: int) -> None:
     for number in range(count):
         key, node = network.keys[number], network.nodes[number]
         at = _hash(key["history"], key["branch"], key["left"], key["open"], node["state"])
-        while network.index[at & len(network.index) - 1]:
+        while network.buckets[at & len(network.buckets) - 1]:
             at += 1
-        network.index[at & len(network.index) - 1] = number + 1
+        network.buckets[at & len(network.buckets) - 1] = number + 1
     network.counts[NODES] = count
 
 
@@ -117,7 +117,7 @@ def _reindex(network: Network, count: int) -> None:
 def _explore_all(vocabulary: Vocabulary, network: Network) -> bool:
     number = 0
     while number < network.counts[NODES]:
-        if not explore(vocabulary, network, np.int32(number)):
+        if not explore(vocabulary, network, int32(number)):
             return False
         number += 1
     return True
@@ -128,13 +128,13 @@ def explore(vocabulary: Vocabulary, network: Network, number: int) -> bool:
     """Give a node its arcs. False if the network ran out of room, and must be replaced."""
     branches, node, key = vocabulary.branches, network.nodes[number], network.keys[number]
     first = network.counts[ARCS]
-    history, branch, entry = np.int64(key["history"]), np.int64(key["branch"]), node["entry"]
+    history, branch, entry = int64(key["history"]), int64(key["branch"]), node["entry"]
     base = -np.float64(node["ahead"])
     if key["step"] < STEPS - 1:
-        left, step = np.int64(key["left"]), key["step"] + 1
-        _emit(vocabulary, network, history, branch, np.int64(entry), left, step, key["open"], base)
+        left, step = int64(key["left"]), key["step"] + 1
+        _emit(vocabulary, network, history, branch, int64(entry), left, step, key["open"], base)
     else:
-        left, parent, settled = np.int64(branches[branch]["context"]), branch, np.int64(entry)
+        left, parent, settled = int64(branches[branch]["context"]), branch, int64(entry)
         if 0 <= entry < branches[branch]["own"]:
             parent, settled = ROOT, -1
             if key["open"] >> SILENCE & 1:
@@ -143,7 +143,7 @@ def explore(vocabulary: Vocabulary, network: Network, number: int) -> bool:
         while child < branches[parent]["after"]:
             if key["open"] >> branches[child]["context"] & 1:
                 _enter(vocabulary, network, history, child, settled, left, base)
-            child = np.int64(branches[child]["after"])
+            child = int64(branches[child]["after"])
     if network.counts[FULL]:
         return False
     node["first"], node["end"] = first, network.counts[ARCS]
@@ -175,14 +175,14 @@ def _enter(
 ) -> None:
     """Add the arcs into the first state of a branch's phone."""
     here, histories = vocabulary.branches[branch], vocabulary.histories
-    step, anything = np.int64(0), np.int64(EVERY_CONTEXT)
+    step, anything = int64(0), int64(EVERY_CONTEXT)
     settled_end = here["first"]
     if branch == PAUSE:
-        entry, base = 0, base + vocabulary.pause
+        entry, base = 0, base + float(vocabulary.pause)
     elif entry < 0:
         while not _has_arcs(vocabulary, history, branch):
             base += histories[history]["backoff"]
-            history = np.int64(histories[history]["shorter"])
+            history = int64(histories[history]["shorter"])
             if history < 0:
                 return
         settled_end = here["end"] if here["end"] - here["first"] == 1 else here["own"]
@@ -191,20 +191,11 @@ def _enter(
         while at >= 0 and not found:
             arc = _first_arc(vocabulary, at, settled)
             while arc < histories[at]["end"] and vocabulary.arc_entry[arc] == settled:
-                target, weight = np.int64(vocabulary.arc_target[arc]), vocabulary.arc_weight[arc]
-                _emit(
-                    vocabulary,
-                    network,
-                    target,
-                    branch,
-                    settled,
-                    left,
-                    step,
-                    anything,
-                    paid + weight,
-                )
+                target, weight = int64(vocabulary.arc_target[arc]), vocabulary.arc_weight[arc]
+                cost = paid + weight
+                _emit(vocabulary, network, target, branch, settled, left, step, anything, cost)
                 arc, found = arc + 1, True
-            at, paid = np.int64(histories[at]["shorter"]), paid + histories[at]["backoff"]
+            at, paid = int64(histories[at]["shorter"]), paid + histories[at]["backoff"]
     if settled_end < here["end"]:
         _emit(vocabulary, network, history, branch, entry, left, step, anything, base)
 
@@ -227,7 +218,7 @@ def _emit(
     ends = 0 <= entry < here["own"]
     memo = -1
     if ends or entry < 0:
-        memo = _look_ahead(vocabulary, network, history, np.int64(ROOT) if ends else branch)
+        memo = _look_ahead(vocabulary, network, history, int64(ROOT) if ends else branch)
         possible = allowed & network.memo[memo]["possible"]
     else:
         possible = 1 << branches[branch + 1]["context"]
@@ -235,7 +226,7 @@ def _emit(
     family = here["phone"] * STEPS + step
     place = BEGINS * (here["depth"] == 1) + ENDS * ends
     flags = place + CLOSES * (ends and step == STEPS - 1)
-    later_left = np.int64(vocabulary.alike_left[family + 1, left] if step < STEPS - 1 else 0)
+    later_left = int64(vocabulary.alike_left[family + 1, left] if step < STEPS - 1 else 0)
     pending[0, 0], pending[0, 1] = vocabulary.root[family], possible
     waiting = 1 if possible else 0
     while waiting:
@@ -268,7 +259,7 @@ def _emit(
 @inlined_kernel
 def _look_ahead(vocabulary: Vocabulary, network: Network, history: int, parent: int) -> int:
     """The memo for a history and a branch, made from that of the history that it backs off to."""
-    done, last = np.int64(-1), -1
+    done, last = int64(-1), -1
     while done != history:
         # Go down to the first history that has a memo, or whose shorter one has just been done.
         at = history
@@ -281,7 +272,7 @@ def _look_ahead(vocabulary: Vocabulary, network: Network, history: int, parent: 
                 network.memo[memo]["key"] = key
                 _make_memo(vocabulary, network, at, parent, memo, last)
                 break
-            at = np.int64(vocabulary.histories[at]["shorter"])
+            at = int64(vocabulary.histories[at]["shorter"])
         done, last = at, memo
     return last
 
@@ -296,7 +287,7 @@ def _make_memo(
     while rest:
         ahead[memo, trailing_zeros(rest)] = ahead[shorter, trailing_zeros(rest)] + record["backoff"]
         rest &= rest - 1
-    arc = _first_arc(vocabulary, history, np.int64(branches[parent]["own"]))
+    arc = _first_arc(vocabulary, history, int64(branches[parent]["own"]))
     child = np.uint32(parent + 1)
     while arc < record["end"] and vocabulary.arc_entry[arc] < branches[parent]["end"]:
         while vocabulary.arc_entry[arc] >= branches[child]["end"]:
@@ -321,7 +312,7 @@ def _make_memo(
 def _has_arcs(vocabulary: Vocabulary, history: int, branch: int) -> bool:
     """Whether any of a history's own arcs lies below a branch."""
     record, here = vocabulary.histories[history], vocabulary.branches[branch]
-    arc = _first_arc(vocabulary, history, np.int64(here["first"]))
+    arc = _first_arc(vocabulary, history, int64(here["first"]))
     return bool(arc < record["end"] and vocabulary.arc_entry[arc] < here["end"])
 
 
@@ -364,10 +355,10 @@ def _intern(
     ahead: float,
 ) -> int:
     """The number of a node, made if it is new; -1 if out of room."""
-    last = len(network.index) - 1
+    last = len(network.buckets) - 1
     at = _hash(history, branch, left, open_, state) & last
-    while network.index[at]:
-        number = int(network.index[at] - 1)
+    while network.buckets[at]:
+        number = int(network.buckets[at] - 1)
         key, node = network.keys[number], network.nodes[number]
         if (
             key["history"] == history
@@ -379,11 +370,11 @@ def _intern(
         ):
             return number
         at = at + 1 & last
-    number = network.counts[NODES]
+    number = int(network.counts[NODES])
     if number == len(network.nodes):
         return -1
     network.counts[NODES] += 1
-    network.index[at] = number + 1
+    network.buckets[at] = number + 1
     key, node = network.keys[number], network.nodes[number]
     key["history"], key["branch"], key["open"] = history, branch, open_
     key["left"], key["step"] = left, step

@@ -43,8 +43,9 @@ def _refine(pool: Sequence[Heard], acoustics: Acoustics) -> list[Ends]:
     if sum(own[-1] for own in ends) < _FEW_FRAMES:
         ends = _averaged(ends, states, acoustics.final, [h.features for h in pool], _MODEL_SCALE)
     # A long recording may have many speakers, so each piece keeps a little of its own mean.
-    mean = channel_mean([heard.recording for heard in pool], acoustics.projection.prior_mean)
-    clips = [_plain(h.recording.frames - channel_mean([h.recording], mean)) for h in pool]
+    prior, firmness = acoustics.projection.prior_mean, acoustics.projection.firmness
+    mean = channel_mean([heard.recording for heard in pool], prior, firmness)
+    clips = [_plain(h.recording.frames - channel_mean([h.recording], mean, firmness)) for h in pool]
     families = [acoustics.tying.family[path] for path in states]
     plain = _fitted(clips, families, ends, len(acoustics.tying.root))
     return list(map(_pulled, _averaged(ends, families, plain, clips, _PLAIN_SCALE), clips))

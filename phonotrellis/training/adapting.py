@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from phonotrellis.acoustics import Projection, speaker_change
+from phonotrellis.acoustics import speaker_change
 from phonotrellis.corpora import Corpus
 from phonotrellis.decoder.acoustic.mixtures import Mixtures
 from phonotrellis.decoder.acoustic.speakers import apply
@@ -30,8 +30,8 @@ def adapt(model: Model, corpus: Corpus, workers: Workers) -> tuple[Model, Report
     scripts = workers.column(deal(material))
     clips = workers.keep(shards.read_clips, scripts, old.front_end, (1.0,))
     screen = Screen(material, *shards.surveyed(workers.each(shards.survey, clips)))
-    counts, sums, _ = workers.total(shards.loudness_moments, clips)
-    projection = Projection((sums[1] / counts[1]).astype(np.float32), old.projection.matrix)
+    mean, _ = workers.total(shards.channel_sums, clips).prior()
+    projection = replace(old.projection, prior_mean=mean)
     graphs = workers.keep(shards.compose, scripts, old.tying)
     plain = features = workers.keep(shards.project, clips, projection, 1)
     mixtures, speakers, matrix = old.mixtures, old.speakers, projection.matrix
@@ -39,8 +39,8 @@ def adapt(model: Model, corpus: Corpus, workers: Workers) -> tuple[Model, Report
         work = scripts, graphs, features, mixtures, screen.usable, 0.3, 60.0
         alignment = workers.keep(shards.align, *work)
         if number == 1:
-            work = shards.misfits, features, alignment, mixtures
-            screen.judge(np.concatenate(list(workers.each(*work))))
+            misfits = workers.each(shards.misfits, features, alignment, mixtures)
+            screen.judge(np.concatenate(list(misfits)))
         if speakers and number < _ROUNDS - 1:
             stride = 1 + int(screen.lengths.sum()) // _MOST_FRAMES
             frames, states = zip(

@@ -19,14 +19,14 @@ _MOST_SECONDS = 150.0
 
 
 def choose(material: Material) -> tuple[NDArray[np.bool_], bool]:
-    """Which utterances to hold out, and whether they are whole speakers: only a large cast spares any."""
+    """Which utterances to hold out, and whether they are whole speakers, as many can spare."""
     count = len(material.utterances)
     if count < _LEAST_UTTERANCES:
         return np.zeros(count, bool), False
     _, group = np.unique(
         [utterance.speaker for utterance in material.utterances], return_inverse=True
     )
-    seconds = np.bincount(group, material.seconds)
+    seconds = np.bincount(group, material.seconds).astype(float)
     varied = len({(g, tuple(words)) for g, words in zip(group, material.sentences, strict=True)})
     allowed = _SHARE * seconds.sum()
     whole = (

@@ -26,7 +26,6 @@ from phonotrellis.training.material import Material, choose_lexicon, gather
 from phonotrellis.training.report import amount, make_report
 from phonotrellis.training.schedule import Schedule
 from phonotrellis.training.scripts import deal
-from phonotrellis.tune import T
 from phonotrellis.workers import workers_for
 
 _log = logging.getLogger(__name__)
@@ -127,6 +126,14 @@ def _model(
         material.guesser,
         language or NgramModel.estimate(sentences, 2).with_words(words),
         NgramModel.estimate(bare, 2),
-        lm_weight=T("lmw", 14.0),
-        word_penalty=20.0,
+        *_weights(float(material.seconds[used].sum())),
     )
+
+
+def _weights(seconds: float) -> tuple[float, float]:
+    """The language weight and word penalty. More audio makes the sound more worth trusting.
+
+    A lighter language model charges less for each word, and the penalty makes up for it.
+    """
+    weight = float(np.clip(17 * (seconds / 2400) ** -0.1, 14, 18))
+    return round(weight, 1), round(3.3 * (20 - weight), 1)

@@ -17,16 +17,18 @@ from phonotrellis.decoder.acoustic.trees import grow_trees
 from phonotrellis.decoder.acoustic.tying import STEPS, Tying
 from phonotrellis.errors import PhonotrellisError
 from phonotrellis.training import shards
-from phonotrellis.tune import T
-from phonotrellis.workers import Workers
+from phonotrellis.workers import Column, Workers
 
 _log = logging.getLogger(__name__)
 Mask = NDArray[np.bool_]
-DIMENSIONS = T("dims", 40)
-SPEEDS = tuple(T("speeds", (1.0, 0.9, 1.1)))
-_SMOOTHING = T("smooth", 20.0)
-_FRAMES_A_GAUSSIAN = T("fpg", 20.0)
-_FRAMES_A_LEAF = T("fpl", 50.0)
+DIMENSIONS = 40
+SPEEDS = 1.0, 0.9, 1.1
+_SMOOTHING = 20.0
+_FRAMES_A_GAUSSIAN = 20.0
+_FRAMES_A_LEAF = 50.0
+_CORRELATION_SMOOTHING = 300.0
+# Frames overlap, so their log-likelihoods count too much unless they are scaled down.
+_SCALE, _BEAM = 0.15, 18.0
 _FIRST_PASSES_FRAMES = 60_000
 _MOST_FRAMES = 7_000_000  # The model grows no further after about 20 hours.
 
@@ -37,6 +39,15 @@ class Schedule:
     Each stage starts by aligning with the model of the one before, so a resumed run is the same
     as an unbroken one. A mask such as `chosen` has one flag for each utterance.
     """
+
+    projection: Projection
+    tying: Tying
+    mixtures: Mixtures
+    features: Column[shards.Features]
+    alignment: Column[shards.Alignment]
+    _unadapted: Column[shards.Features]
+    _copies: int  # Of each utterance, at different speeds, that the features cover.
+    _visits: NDArray[np.float64]
 
     def __init__(
         self,
@@ -57,8 +68,8 @@ class Schedule:
 
     def acoustics(self) -> Acoustics:
         """The model as it stands."""
-        parts = self.projection, self.tying, self.mixtures, self.speakers, self.adapted
-        return Acoustics(*self._fixed, *parts)
+        parts = *self._fixed, self.projection, self.tying, self.mixtures
+        return Acoustics(*parts, self.speakers, self.adapted)
 
     def resume(self, acoustics: Acoustics) -> None:
         """Take up a model that an earlier run left."""
@@ -69,11 +80,9 @@ class Schedule:
     def flat_start(self, chosen: Mask, judged: Mask) -> NDArray[np.float64]:
         """Learn small monophones from nothing. Returns `shards.misfits` for the `judged`."""
         self.stage, self.chosen = "mono", chosen if chosen.any() else judged
-        counts, sums, _ = self.workers.total(shards.loudness_moments, self.clips)
-        prior_mean = (sums[1] / counts[1]).astype(np.float32)
-        self.projection = Projection(prior_mean, prior_mean).linear(
-            delta_projection(len(prior_mean), DIMENSIONS)
-        )
+        mean, firmness = self.workers.total(shards.channel_sums, self.clips).prior()
+        deltas = delta_projection(len(mean), DIMENSIONS)
+        self.projection = Projection(mean, firmness, deltas).linear(deltas)
         self._project(1)
         self._tie(Tying.monophones(len(self._fixed[2])))
         both = self.workers.total(shards.loudness_moments, self.clips, self.features)
@@ -86,7 +95,7 @@ class Schedule:
         order = np.argsort(np.where(self.chosen, self.lengths * (draw + 0.1), np.inf))
         few = self.chosen.copy()
         few[order[1:][np.cumsum(self.lengths[order])[:-1] > _FIRST_PASSES_FRAMES]] = False
-        for number in range(T("flat", 10)):
+        for number in range(10):
             self._align(mixtures, few, scale=min(0.3, 0.1 + 0.05 * number), beam=60.0)
             mixtures = self._update(mixtures, 2.0 * mixtures.states if number > 5 else 0)
         self._align(mixtures, judged)
@@ -105,7 +114,7 @@ class Schedule:
     def finish(self, chosen: Mask) -> NDArray[np.float64]:
         """The last passes. Returns how many frames each state has, at the audio's own speed."""
         self.chosen = chosen
-        final = self._refine(self.adapted or self.mixtures, 0, T("finish", "Arrr"))
+        final = self._refine(self.adapted or self.mixtures, 0, "Arrr")
         if self.adapted:
             self.adapted, self.features = final, self._unadapted
             final = self._refine(self.mixtures, 0, "r")
@@ -121,7 +130,7 @@ class Schedule:
         if self.until == "mono":
             self.mixtures = self._refine(self.mixtures, self._gaussians() / 1.5, "uuAuur")
         else:
-            self.mixtures = self._refine(self.mixtures, self._gaussians() / 4, T("mono", "uuAu"))
+            self.mixtures = self._refine(self.mixtures, self._gaussians() / 4, "uuAu")
 
     def _tri(self) -> None:
         if self.until == "tri":
@@ -129,11 +138,11 @@ class Schedule:
             self.mixtures = self._refine(self._singles(), self._gaussians(), "uuAuur")
         else:
             self._retie(0.7)
-            self.mixtures = self._refine(self._singles(), self._gaussians() / 3, T("tri", "uuAuA"))
+            self.mixtures = self._refine(self._singles(), self._gaussians() / 3, "uuAuA")
 
     def _lda(self) -> None:
         self._learn_projection()
-        self.mixtures = self._refine(self._singles(), self._gaussians() / 3, T("lda","uurArAr"))
+        self.mixtures = self._refine(self._singles(), self._gaussians() / 3, "uurArAr")
         if self.until == "lda":
             self._project(len(self._speeds))
             self._align(self.mixtures, self.chosen)
@@ -146,7 +155,7 @@ class Schedule:
         scatter = self.workers.total(shards.speech_scatter, self.features, self.alignment)
         centre = scatter[-1, :-1] / scatter[-1, -1]
         covariance = scatter[:-1, :-1] / scatter[-1, -1] - np.outer(centre, centre)
-        for _ in range(T("sat_rounds", 2)):
+        for _ in range(2):
             target = self._singles()
             self._adapt(SpeakerSpace.around(target.means, target.variances, centre, covariance), 0)
         self._retie(1.0)
@@ -157,20 +166,19 @@ class Schedule:
         self.speakers = space.knowing(changes)
 
         self.features, alignment = self._unadapted, self.alignment
-        passes = T("si_passes", "uuur")
-        self.mixtures = self._refine(self._singles(), self._gaussians() / T("si", 3), passes)
+        self.mixtures = self._refine(self._singles(), self._gaussians() / 3, "uuur")
         self._align(self.mixtures, self._held)
         self.alignment = self.workers.keep(shards.with_paths, alignment, self.alignment)
-        self._adapt(self.speakers, T("alone", 1))
+        self._adapt(self.speakers, 1)
         self.alignment, self._fresh = alignment, False
-        self.adapted = self._refine(target, self._gaussians(), T("sat", "uurrArrAr"))
+        self.adapted = self._refine(target, self._gaussians(), "uurrArrAr")
 
     @property
     def _frames(self) -> int:
         return min(int(self.lengths[self.chosen].sum()), _MOST_FRAMES)
 
     def _gaussians(self) -> float:
-        return float(T("gauss", 1.0) * 3000 * (self._frames / 250_000) ** 0.9)
+        return float(3000 * (self._frames / 250_000) ** 0.9)
 
     def _project(self, copies: int) -> None:
         self.features = self.workers.keep(shards.project, self.clips, self.projection, copies)
@@ -189,7 +197,7 @@ class Schedule:
         matrix = transforms.discriminants(classes, scatter, DIMENSIONS)
         self.projection = self.projection.linear(matrix)
         self._project(self._copies)
-        mixtures = self._refine(self._singles(), self._gaussians() / 3, T("mllt", "u"))
+        mixtures = self._refine(self._singles(), self._gaussians() / 3, "u")
         moments, _, scatter = self._accumulate(mixtures, with_scatter=True)
         counts, covariances = transforms.within_gaussians(mixtures, moments, scatter, 50.0)
         counts[:STEPS] /= 10
@@ -200,7 +208,7 @@ class Schedule:
     def _retie(self, share: float) -> None:
         work = self.features, self.alignment, self.tying
         seen = self.workers.total(shards.context_moments, *work)
-        leaves = int(T("leaves", 1.0) * share * 500 * (self._frames / 250_000) ** 0.8)
+        leaves = int(share * 500 * (self._frames / 250_000) ** 0.8)
         least = _FRAMES_A_LEAF * self._copies**0.7
         self._tie(grow_trees(seen, len(self.tying.context), leaves, least))
         self.alignment = self.workers.keep(shards.retie, *work, self.tying)
@@ -215,19 +223,17 @@ class Schedule:
             if kind == "A":
                 self._align(mixtures, self.chosen)
             growing = number < len(passes) - 1
-            mixtures = self._update(
-                mixtures, gaussians * growing, rotate=kind == "r" and T("rotate", 1)
-            )
+            mixtures = self._update(mixtures, gaussians * growing, rotate=kind == "r")
         return mixtures
 
     def _align(
         self,
         mixtures: Mixtures,
         chosen: Mask,
-        scale: float = 0,
-        beam: float = 0,
+        scale: float = _SCALE,
+        beam: float = _BEAM,
     ) -> None:
-        work = self.scripts, self.graphs, self.features, mixtures, chosen, scale or T("scale", 0.15), beam or T("tbeam", 18.0)
+        work = self.scripts, self.graphs, self.features, mixtures, chosen, scale, beam
         self.alignment = self.workers.keep(shards.align, *work)
         self._fresh = True
 
@@ -251,10 +257,10 @@ class Schedule:
                 tally.log_likelihood / tally.visits.sum(),
             )
             self._fresh = False
-        worth = self._copies ** T("worth", 0.7)  # Copies are not quite new frames.
+        worth = self._copies**0.7  # Copies are not quite new frames.
         if rotate:
             mixtures, moments = transforms.rotated(
-                mixtures, moments, scatter, T("rsmooth", 300.0) * worth
+                mixtures, moments, scatter, _CORRELATION_SMOOTHING * worth
             )
         least = _FRAMES_A_GAUSSIAN * worth
         mixtures = updates.reestimate(

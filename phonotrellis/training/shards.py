@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from phonotrellis.acoustics import Frames, Projection, mapped, speaker_change
 from phonotrellis.audio.features import FrontEnd
-from phonotrellis.audio.normalisation import Cepstra, cepstra
+from phonotrellis.audio.normalisation import Cepstra, ChannelSums, cepstra
 from phonotrellis.audio.reading import read_audio
 from phonotrellis.audio.samples import Resampler
 from phonotrellis.corpora import Utterance
@@ -33,8 +33,8 @@ from phonotrellis.decoder.search.forward_backward import forward_backward
 from phonotrellis.decoder.search.vocabulary import Pronunciations, Weights, make_vocabulary
 from phonotrellis.errors import PhonotrellisError
 from phonotrellis.lexicon.word_graph import WordGraph
-from phonotrellis.tune import T
 
+_LEAST_SHARE = 0.03  # Of a frame.
 _ENOUGH_FRAMES = 4000  # For a training speaker's transform, whose transcripts are right.
 
 
@@ -144,11 +144,16 @@ def surveyed(
     return np.concatenate(lengths), {n: why for each in problems for n, why in each.items()}
 
 
-def loudness_moments(clips: Clips, features: Features | None = None) -> Moments:
-    """The moments of the quiet frames and of the loud ones: their features, or else cepstra."""
-    frames = clips.frames if features is None else features.frames
-    every = np.arange(len(frames))
-    return class_moments(frames, Occupancy.sort(every, clips.speech[every] * 1, every * 0 + 1, 2))
+def channel_sums(clips: Clips) -> ChannelSums:
+    """What the utterances say about how recordings differ."""
+    speech = [clips[n].frames[clips[n].speech].astype(float) for n in range(clips.utterances)]
+    return ChannelSums.of([frames for frames in speech if len(frames)], clips.frames.shape[1])
+
+
+def loudness_moments(clips: Clips, features: Features) -> Moments:
+    """The moments of the features of the quiet frames, and of the loud ones."""
+    loud = clips.speech[: len(features.frames)].astype(np.int32)
+    return class_moments(features.frames, Occupancy.of_path(loud, 2))
 
 
 def project(clips: Clips, projection: Projection, copies: int) -> Features:
@@ -180,18 +185,18 @@ def align(
     starts = np.resize(np.where(chosen[script.first + own], own, -1), len(features.first_frame) - 1)
     nodes, arcs, pronunciation = graphs
     found = forward_backward(
-        nodes, arcs, starts, mixtures, *features, scale=scale, beam=beam, least=T("least", 0.03)
+        nodes, arcs, starts, mixtures, *features, scale=scale, beam=beam, least=_LEAST_SHARE
     )
     states = np.append(graphs.nodes["state"], np.int32(-1))[found.likeliest]
     places = (graphs.nodes["flags"] & BEGINS + ENDS).astype(np.int8)[found.likeliest]
     total = found.log_likelihood[found.log_likelihood > -np.inf].sum() / scale
     counts = (
-        np.bincount(graphs.nodes["state"] + 1, each, mixtures.states + 1)[1:]
+        np.bincount(graphs.nodes["state"] + 1, each, mixtures.states + 1)[1:].astype(float)
         for each in (found.stays, found.visits)
     )
     closing = nodes["flags"] & CLOSES > 0
     said, exits = pronunciation[nodes["entry"][closing]], (found.visits - found.stays)[closing]
-    spoken = np.bincount(said + 1, exits, len(pronunciation))[1:]
+    spoken = np.bincount(said + 1, exits, len(pronunciation))[1:].astype(float)
     return Alignment(found.occupancy, states, places, Tally(total, *counts), spoken)
 
 
@@ -212,7 +217,7 @@ def with_paths(alignment: Alignment, other: Alignment) -> Alignment:
 def accumulate(
     features: Features, alignment: Alignment, mixtures: Mixtures, with_scatter: bool
 ) -> tuple[Moments, Tally, NDArray[np.float64]]:
-    """The moments of each Gaussian, a copy of the tally and, if asked for, each family's scatter."""
+    """Each Gaussian's moments, a copy of the tally and, if asked for, each family's scatter."""
     frames, occupancy = features.frames, alignment.occupancy
     scatter = family_scatter(frames, occupancy, mixtures.family) if with_scatter else np.zeros(0)
     total, stays, visits = alignment.tally
@@ -238,11 +243,9 @@ def spliced_moments(
     frames = np.concatenate([projection.spliced(clips[clip]) for clip in range(clips.utterances)])
     path = alignment.states[: len(frames)]
     # A little silence teaches the features to find it; all of it would drown the speech.
-    kept = np.flatnonzero(
-        (path >= STEPS) | (path >= 0) & (np.arange(len(path)) % T("lda_sil", 4) == 0)
-    )
+    kept = np.flatnonzero((path >= STEPS) | (path >= 0) & (np.arange(len(path)) % 4 == 0))
     frames = frames[kept]
-    occupancy = Occupancy.sort(np.arange(len(kept)), path[kept], np.ones(len(kept)), states)
+    occupancy = Occupancy.of_path(path[kept], states)
     return class_moments(frames, occupancy), np.asarray(frames.T @ frames, np.float64)
 
 
@@ -263,8 +266,8 @@ def retie(features: Features, alignment: Alignment, old: Tying, new: Tying) -> A
     count = len(new.family)
     visits = np.bincount(states[frame], minlength=count).astype(float)
     stays = np.bincount(states[frame][np.diff(keys, append=-1) == 0], minlength=count)
-    occupancy = Occupancy.sort(frame, states[frame], np.ones(len(frame)), count)
-    tally = Tally(np.nan, stays * 1.0, visits)
+    occupancy = Occupancy.of_path(states, count)
+    tally = Tally(np.nan, stays.astype(float), visits)
     return replace(alignment, occupancy=occupancy, states=states, tally=tally)
 
 
@@ -292,7 +295,7 @@ def speaker_changes(
 ) -> Frames:
     """The flattened change of each pool at each speed, where there is enough speech to trust it."""
     changes = []
-    for pool in _pools(script, clips, alignment, lambda number, copy: False):
+    for pool in _pools(script, clips, alignment, 0):
         states = [alignment.states[clips.span(clip)] for clip in pool]
         if sum(int((path >= STEPS).sum()) for path in states) >= 200:
             features = projection.features([clips[clip] for clip in pool])
@@ -310,7 +313,7 @@ def adapt(
 ) -> Features:
     """Adapted features. Of every three clips, `alone` are adapted to alone, as most files are."""
     frames = np.empty((len(alignment.states), projection.matrix.shape[1]), np.float32)
-    for pool in _pools(script, clips, alignment, lambda number, copy: (number + copy) % 3 < alone):
+    for pool in _pools(script, clips, alignment, alone):
         features = projection.features([clips[clip] for clip in pool])
         states = [alignment.states[clips.span(clip)] for clip in pool]
         change = speaker_change(space, features, states, _ENOUGH_FRAMES)
@@ -324,15 +327,17 @@ def _clip_count(clips: Clips, alignment: Alignment) -> int:
     return clips.utterances if originals else len(clips.first_frame) - 1
 
 
-def _pools(script: Script, clips: Clips, alignment: Alignment, alone: Any) -> Iterator[list[int]]:
-    """Each pool whole, and then again, one by one, its clips that are to be `alone`."""
+def _pools(script: Script, clips: Clips, alignment: Alignment, alone: int) -> Iterator[list[int]]:
+    """Each pool whole, and then again, one by one, `alone` of every three of its clips."""
     for copy in range(_clip_count(clips, alignment) // clips.utterances):
         bounds = np.flatnonzero(np.diff(script.pool, prepend=-1, append=-1))
         for low, high in pairwise(bounds.tolist()):
             first = copy * clips.utterances
             yield list(range(first + low, first + high))
             if high - low > 1:
-                yield from ([first + n] for n in range(low, high) if alone(script.first + n, copy))
+                yield from (
+                    [first + n] for n in range(low, high) if (script.first + n + copy) % 3 < alone
+                )
 
 
 def sample(
@@ -343,7 +348,7 @@ def sample(
 
 
 def misfits(features: Features, alignment: Alignment, mixtures: Mixtures) -> NDArray[np.float64]:
-    """For each clip, the nats a frame by which its path loses to the background; NaN for no path."""
+    """The nats a frame by which each clip's path loses to the background; NaN for no path."""
     scorer, background = make_scorer(mixtures), Background.of(mixtures)
     gaps = np.full(len(features.first_frame) - 1, np.nan)
     for clip, (low, high) in enumerate(pairwise(features.first_frame.tolist())):
