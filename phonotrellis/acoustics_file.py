@@ -55,11 +55,7 @@ def unpack(header: dict[str, Any], arrays: Archive) -> Acoustics:
     require(len(matrix) == front_end.cepstra * (2 * CONTEXT + 1) + 1, "projection")
     size = matrix.shape[1]
     require(size in range(8, 257, 8), "projection")
-    firmness = (
-        _floats(part, "firmness", front_end.cepstra, front_end.cepstra)
-        if "firmness" in part
-        else 100 * np.eye(16, dtype="f4")
-    )  # TEMPORARY
+    firmness = _floats(part, "firmness", front_end.cepstra, front_end.cepstra)
     require(np.linalg.eigvals(firmness).real.min() > 0.5, "projection")
     tying = _tying(arrays.part("tying"), len(phones))
     adaptive = len(arrays.part("speakers")) > 0

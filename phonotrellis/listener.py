@@ -22,10 +22,10 @@ from phonotrellis.lexicon.word_graph import WordGraph
 from phonotrellis.results import Alternative, Phone, Result, Word
 
 # In units of the language weight, which sets how far apart rival paths lie.
-BEAM = 13.0
+BEAM = 12.0
 _MARGIN = 6.0
 _MOST_TOKENS = 1600
-_WORD_SHARE = _FIRST_SHARE = 0.7  # Of the beam: for the ends of words, and for the first pass.
+_WORD_SHARE, _FIRST_SHARE = 0.7, 0.65  # Of the beam: for the ends of words, and the first pass.
 _SETTLED = 0.2  # A pass that changes the phone of fewer frames than this is the last.
 _MOST_PASSES = 3
 

@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from phonotrellis.decoder.acoustic.tying import STEPS
 from phonotrellis.listener import Heard, Listener
 from phonotrellis.results import Result
-from phonotrellis.tune import T
 
 THRESHOLD = 0.5
+_EVEN = 0.1  # Nats lost a frame, at which words are as likely to have been said as not.
 
 
 @dataclass(frozen=True)
@@ -55,13 +56,19 @@ class Verifier:
         return replace(result, words=tuple(found), alternatives=())
 
     def _losses(self, heard: Heard) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
-        """For each word and silence, the nats lost to the bare phones, and the frames of speech."""
+        """For each word and silence, the nats lost to the bare phones, and the frames of speech.
+
+        The phones pay for their bigram. Otherwise those of a rich model would beat any words.
+        """
         free = self.phones.final_pass(heard)
+        speech = free.path >= STEPS
+        language = sum(self.phones.graph.score(self.phones.spoken(free.lattice)) or [])
+        paid = self.phones.weights.language * language / max(1, speech.sum())
         edges = np.append(0, heard.lattice.spans["end"])
-        lost = np.append(0, (free.scores - heard.scores).cumsum(dtype=float))
+        lost = np.append(0, (free.scores + paid * speech - heard.scores).cumsum(dtype=float))
         return np.diff(lost[edges]), np.diff(edges) * (heard.lattice.spans["word"] >= 0)
 
 
 def _match(lost: float, frames: float) -> float:
     """The chance, roughly, that words which lose so many nats over so many frames were said."""
-    return float(1 / (1 + np.exp(np.clip(3 * (lost / (frames + 10) - T("reject", 1.5)), -30, 30))))
+    return float(1 / (1 + np.exp(np.clip(3 * (lost / (frames + 10) - _EVEN), -30, 30))))

@@ -46,7 +46,7 @@ class Tying:
             q = at[open_]
             answer = self.members[q] >> facts[open_, self.about[q]] & 1
             at[open_] = np.where(answer, self.yes[q], self.no[q])
-        return np.invert(at, dtype=np.int32)
+        return np.asarray(~at)
 
     @cached_property
     def alike_left(self) -> NDArray[np.int32]:

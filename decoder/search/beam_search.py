@@ -113,8 +113,10 @@ class Search:
             if not np.isnan(best):
                 break
             self._make_room()
-        links = self._links[: progress["needed"]].copy() if best > -np.inf else self._links[:0]
-        return Lattice(links, float(best + progress["offset"]))
+        links = self._links[: progress["needed"] if best > -np.inf else 0]
+        kept = np.empty(len(links), LINK)
+        count = collect(links, np.array([len(links) - 1], np.int32), kept)
+        return Lattice(kept[:count].copy(), float(best + progress["offset"]))
 
     def _make_room(self) -> None:
         progress = self._progress[0]
@@ -125,7 +127,7 @@ class Search:
         if needed > self._tokens.shape[1]:
             self._tokens = np.concatenate([self._tokens, np.zeros((2, needed), TOKEN)], axis=1)
         roots = self.active["link"].copy()
-        progress["links"] = collect(self._links[: progress["links"]], roots)
+        progress["links"] = collect(self._links[: progress["links"]], roots, self._links)
         self.active["link"] = roots
         if (wanted := 4 * progress["links"] + 16 * needed) > len(self._links):
             self._links = np.concatenate([self._links, np.zeros(wanted, LINK)])

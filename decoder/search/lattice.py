@@ -101,13 +101,15 @@ class Lattice:
         return shortfall, start
 
 
-def collect(links: NDArray[Any], roots: NDArray[np.int32]) -> int:
-    """Move the links that `roots` lead to to the front, renumber `roots`, and count the links."""
-    return _collect(links, roots, np.zeros(len(links) + 1, np.int32))
+def collect(links: NDArray[Any], roots: NDArray[np.int32], kept: NDArray[Any]) -> int:
+    """Move the links that `roots` lead to into `kept`, renumber `roots`, and count the links."""
+    return _collect(links, roots, kept, np.zeros(len(links) + 1, np.int32))
 
 
 @bare_kernel
-def _collect(links: NDArray[Any], roots: NDArray[np.int32], moved: NDArray[np.int32]) -> int:
+def _collect(
+    links: NDArray[Any], roots: NDArray[np.int32], kept: NDArray[Any], moved: NDArray[np.int32]
+) -> int:
     for root in roots:
         moved[root] = 1
     for number in range(len(links) - 1, -1, -1):
@@ -118,8 +120,8 @@ def _collect(links: NDArray[Any], roots: NDArray[np.int32], moved: NDArray[np.in
     count, moved[-1] = 0, -1
     for number in range(len(links)):
         if moved[number]:
-            links[count] = links[number]
-            link = links[count]
+            kept[count] = links[number]
+            link = kept[count]
             link["previous"] = moved[link["previous"]]
             if link["state"] == JOIN:
                 link["word"] = moved[link["word"]]

@@ -46,6 +46,7 @@ class Schedule:
     features: Column[shards.Features]
     alignment: Column[shards.Alignment]
     _unadapted: Column[shards.Features]
+    _fresh: Mixtures | None  # What made the alignment, until its likelihood has been shown.
     _copies: int  # Of each utterance, at different speeds, that the features cover.
     _visits: NDArray[np.float64]
 
@@ -170,7 +171,7 @@ class Schedule:
         self._align(self.mixtures, self._held)
         self.alignment = self.workers.keep(shards.with_paths, alignment, self.alignment)
         self._adapt(self.speakers, 1)
-        self.alignment, self._fresh = alignment, False
+        self.alignment, self._fresh = alignment, None
         self.adapted = self._refine(target, self._gaussians(), "uurrArrAr")
 
     @property
@@ -235,7 +236,7 @@ class Schedule:
     ) -> None:
         work = self.scripts, self.graphs, self.features, mixtures, chosen, scale, beam
         self.alignment = self.workers.keep(shards.align, *work)
-        self._fresh = True
+        self._fresh = mixtures
 
     def _accumulate(
         self, mixtures: Mixtures, *, with_scatter: bool
@@ -253,10 +254,10 @@ class Schedule:
         if self._fresh and not np.isnan(tally.log_likelihood):
             _log.info(
                 "%s: %d states, %d Gaussians, log-likelihood %.3f a frame",
-                *(self.stage, mixtures.states, len(mixtures.means)),
+                *(self.stage, self._fresh.states, len(self._fresh.means)),
                 tally.log_likelihood / tally.visits.sum(),
             )
-            self._fresh = False
+            self._fresh = None
         worth = self._copies**0.7  # Copies are not quite new frames.
         if rotate:
             mixtures, moments = transforms.rotated(
