@@ -140,7 +140,7 @@ def books(folder, peer):
     compare("from ARPA file", cost, peer and kaldi("graph", theirs, *TRIGRAM, "--stage", "sat")[1])
     own, settings = ["--model", model, *TRIGRAM], [theirs, "--beam", 11, "--lm-weight", 15]
     decode("dev, --adapt", dev, [*own, "--adapt"], peer and settings)
-    decode("dev, file by file", dev, own)
+    print("file by file:", errors(dev, ours("decode", dev, *own).output))
 
 
 def letters(folder, _):

@@ -92,9 +92,10 @@ class Listener:
         return search
 
     def thorough(self) -> "Listener":
-        """The same, but keeping every rival in the beam, as a list of the best few needs."""
+        """The same, but keeping every rival in a wider beam, as a list of the best few needs."""
         other = copy.copy(self)
-        other.pruning = self.pruning._replace(margin=self.pruning.beam, every_rival=True)
+        beam = 2 * self.pruning.beam
+        other.pruning = self.pruning._replace(beam=beam, margin=beam, every_rival=True)
         return other
 
     def hear(self, recording: Cepstra) -> Heard:
@@ -185,7 +186,10 @@ class Listener:
                 spoken, language, self.timings(heard), strict=False
             )
         ]
-        rivals = lattice.alternatives(nbest, self.pruning.margin) if nbest else []
+        rivals: list[tuple[tuple[int, ...], float]] = []
+        for share in 0.125, 0.25, 0.5, 1, 2:  # The work grows fast with the margin.
+            if len(rivals) < nbest:
+                rivals = lattice.alternatives(nbest, share * self.pruning.beam)
         return Result(
             words=tuple(words),
             acoustic=float(heard.scores.sum(dtype=float)),

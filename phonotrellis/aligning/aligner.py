@@ -57,7 +57,7 @@ class Aligning:
         results = pooled_results(
             recordings, parts, lambda pools, speaker: workers.stream(self._align, pools, speaker)
         )
-        return list(map(_to_the_sample, results))
+        return list(map(_to_the_sample, results, recordings))
 
     @cached_property
     def _fitter(self) -> Fitter:
@@ -93,11 +93,11 @@ class Aligning:
         ]
 
 
-def _to_the_sample(result: Result) -> Result:
+def _to_the_sample(result: Result, recording: Recording) -> Result:
     """Give a file its own length, which resampling rounds, so that tiers cover it exactly."""
-    if result.error or not os.path.isfile(result.path):
+    if result.error or not recording.utterance or not os.path.isfile(recording.utterance.path):
         return result
-    seconds = audio_info(result.path).seconds
+    seconds = audio_info(recording.utterance.path).seconds
     if abs(seconds - result.duration) > 1e-3:  # Only a part of it, or its header is an estimate.
         return result
     return Result.join([result], duration=seconds, path=result.path, name=result.name)

@@ -64,8 +64,7 @@ def _fitted(
     """One Gaussian for each of `count` states, from the frames that the paths give them."""
     lengths = [np.diff(own.round().astype(int), prepend=0) for own in ends]
     states = np.repeat(np.concatenate(paths), np.concatenate(lengths))
-    occupancy = Occupancy.sort(np.arange(len(states)), states, np.ones(len(states)), count)
-    moments = class_moments(np.concatenate(clips), occupancy)
+    moments = class_moments(np.concatenate(clips), Occupancy.of_path(states, count))
     return fit_singles(moments, np.arange(count, dtype=np.int32) // STEPS, _SMOOTHING)
 
 

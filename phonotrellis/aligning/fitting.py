@@ -97,10 +97,6 @@ class Fitter:
         return self._listener(graph, self._said(graph.words)), starts.tolist()
 
     def _listener(self, graph: WordGraph, said: Pronunciations, *, cut: bool = False) -> Listener:
-        if not len(said.word):  # The search needs a word, though no arc need carry it.
-            rows = [len(graph.words)], [0, 1], [1]
-            said = Pronunciations._make([*(np.array(r, "i4") for r in rows), np.zeros(1, "f4")])
-            graph = replace(graph, words=[*graph.words, ""])
         return Listener(self._acoustics, graph, said, _WEIGHTS, beam=_STRICT_BEAM, open_ended=cut)
 
     def _forgive(self, heard: Heard, words: dict[int, str], *, straying: bool) -> Heard:

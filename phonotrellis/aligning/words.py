@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from phonotrellis.aligning.fitting import STRAY, Fit
 from phonotrellis.results import Result, Word
 
-_DOUBTFUL = 7.0  # Nats a frame that a word loses when its confidence is one half.
+_DOUBTFUL = 8.0  # Nats a frame that a word loses when its confidence is one half.
 _ASIDE_PAUSE = 1.0  # Seconds of quiet that part two stretches of unexplained speech.
 _SLIVER = 0.01  # Seconds for a word that was not said, so that every format can show it.
 

@@ -77,7 +77,7 @@ def train(
             _log.info("resuming after the %s stage", saved[0])
             schedule.resume(saved[1])
         else:
-            misfits = schedule.flat_start(screen.usable & ~held, screen.usable)
+            misfits = schedule.flat_start(screen.usable)
         screen.judge(misfits)
         held &= screen.usable & (screen.usable & ~held).any()
         for stage in STAGES[done + 1 : STAGES.index(until) + 1]:

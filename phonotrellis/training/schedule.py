@@ -78,9 +78,12 @@ class Schedule:
         self._tie(acoustics.tying)
         self._project(1)
 
-    def flat_start(self, chosen: Mask, judged: Mask) -> NDArray[np.float64]:
-        """Learn small monophones from nothing. Returns `shards.misfits` for the `judged`."""
-        self.stage, self.chosen = "mono", chosen if chosen.any() else judged
+    def flat_start(self, chosen: Mask) -> NDArray[np.float64]:
+        """Learn small monophones from nothing, and return `shards.misfits` under them.
+
+        They serve only for the first alignment, so utterances that will be held out may take part.
+        """
+        self.stage, self.chosen = "mono", chosen
         mean, firmness = self.workers.total(shards.channel_sums, self.clips).prior()
         deltas = delta_projection(len(mean), DIMENSIONS)
         self.projection = Projection(mean, firmness, deltas).linear(deltas)
@@ -99,7 +102,9 @@ class Schedule:
         for number in range(10):
             self._align(mixtures, few, scale=min(0.3, 0.1 + 0.05 * number), beam=60.0)
             mixtures = self._update(mixtures, 2.0 * mixtures.states if number > 5 else 0)
-        self._align(mixtures, judged)
+        self._align(mixtures, chosen)
+        mixtures = self._refine(mixtures, self._gaussians() / 4, "uuu")
+        self._align(mixtures, chosen)
         work = shards.misfits, self.features, self.alignment, mixtures
         self.mixtures = mixtures
         return np.concatenate(list(self.workers.each(*work)))
@@ -131,7 +136,7 @@ class Schedule:
         if self.until == "mono":
             self.mixtures = self._refine(self.mixtures, self._gaussians() / 1.5, "uuAuur")
         else:
-            self.mixtures = self._refine(self.mixtures, self._gaussians() / 4, "uuAu")
+            self.mixtures = self._refine(self.mixtures, self._gaussians() / 4, "uu")
 
     def _tri(self) -> None:
         if self.until == "tri":

@@ -8,8 +8,8 @@ from phonotrellis.training.material import Material, label
 
 _WEAKEST = 5
 _LEAST_TO_COMPARE = 10
-# Nats a frame beyond the usual, more in a varied corpus. Another's transcript loses 3 to 10.
-_MISFIT = 1.5, 4.0
+# Nats a frame beyond the usual, more in a varied corpus. Another's transcript loses 4 to 10.
+_MISFIT = 2.5, 5.0
 _LUCK = 80.0  # Nats in all, which a brief utterance may lose by chance.
 
 

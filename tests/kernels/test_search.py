@@ -94,7 +94,7 @@ def test_a_paths_language_score_is_the_ngrams_own(seed, order):
 def test_the_n_best_are_the_best_sentences(seed, order):
     task, frames, scores = case(seed, order, 14, more=0)
     ranked = PlainHmm(task).viterbi(scores, each_sentence=True)
-    found = task.search([frames], margin=1000.0).alternatives(5, 1000.0)
+    found = task.search([frames], margin=1000.0, every_rival=True).alternatives(5, 1000.0)
     assert [task.words(words) for words, _ in found] == [words for _, _, words in ranked[:5]]
     gaps = [ranked[0][0] - score for score, _, _ in ranked[:5]]
     assert [gap for _, gap in found] == pytest.approx(gaps, abs=5e-3)

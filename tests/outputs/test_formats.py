@@ -121,7 +121,7 @@ def test_sclite_accepts_them(written, tmp_path, format):
     heard = written(format, said[0], spoken([*AWKWARD[:-1], "x"], name=names[1]))
     command = ["sctk", "sclite", "-r", reference, format, "-h", heard, format, "-e", "utf-8"]
     report = subprocess.check_output([*command, "-i", "rm", "-o", "rsum", "stdout"], text=True)
-    totals = re.findall(r"\d+", re.search(r"\| Sum .*", report)[0])
+    totals = re.findall(r"\d+", re.search(r"\| *Sum .*", report)[0])
     assert totals[1:6] == ["24", "23", "1", "0", "0"]
 
 

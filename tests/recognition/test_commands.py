@@ -16,7 +16,11 @@ def test_info_describes_a_model_and_gives_back_its_words(command, demo, demo_mod
     lexicon = Lexicon.read(demo / "words.dict")
     assert (facts["sample_rate"], facts["phones"]) == (16000, list(lexicon.phones))
     assert "128 utterances" in command("info", demo_model).stdout
-    assert Lexicon.read(write(command("info", demo_model, "--dictionary").stdout)) == lexicon
+    kept = Lexicon.read(write(command("info", demo_model, "--dictionary").stdout))
+    assert kept.keys() == lexicon.keys()
+    assert all({v.phones for v in kept[w]} == {v.phones for v in lexicon[w]} for w in lexicon)
+    said = {" ".join(variant.phones): variant.probability for variant in kept["a"]}
+    assert said["EY"] < 0.1 < said["AH"] == 1  # The voices never stress the article.
     language = NgramModel.read(write(command("info", demo_model, "--arpa").stdout))
     assert (len(language.words), language.order) == (facts["language_model_words"], 2)
 
