@@ -113,15 +113,14 @@ def fsdd(folder, peer):
     model, train, test = folder / "fsdd.model", FSDD / "train.csv", FSDD / "test.csv"
     ours("train", train, *AN4_WORDS, "--out", model)
     print("official split:", errors(test, ours("decode", test, "--model", model).output))
-    utterances = read_corpus(train, test).utterances
+    parts = [read_corpus(path).utterances for path in (train, test)]  # Together, speakers differ.
+    utterances = [*parts[0], *parts[1]]
     speakers = sorted({each.speaker for each in utterances})
     print("left out:", left_out(folder, utterances, [[s] for s in speakers], AN4_WORDS, peer))
     digits, counts = folder / "digits.txt", Counter()
     digits.write_text("\n".join(sorted({each.text for each in utterances})))
     for speaker in speakers:
-        own = [
-            [u for u in read_corpus(p).utterances if u.speaker == speaker] for p in (train, test)
-        ]
+        own = [[each for each in part if each.speaker == speaker] for part in parts]
         ours("adapt", manifest(folder / "train.csv", own[0][::3]), "--out", model)
         clips = manifest(folder / "test.csv", own[1])
         for name, which in ("before", []), ("after", ["--model", model]):
