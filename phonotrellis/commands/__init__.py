@@ -6,7 +6,9 @@ import logging
 import os
 import pkgutil
 import sys
+import threading
 from collections.abc import Sequence
+from contextlib import suppress
 
 import click
 
@@ -59,6 +61,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
         status = _fail(error.format_message(), error.exit_code)
     except (click.Abort, KeyboardInterrupt):
         status = _fail("interrupted", 130)
+        if threading.active_count() > 1:  # The interrupt may have left a lock that they wait for.
+            with suppress(OSError):
+                sys.stdout.flush()
+            os._exit(status)
     except PhonotrellisError as error:
         status = _fail(str(error), 1)
     except MemoryError:

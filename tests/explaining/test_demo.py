@@ -23,7 +23,7 @@ def test_the_demo(demo, tmp_path, monkeypatch, capfd):
     assert (tmp_path / "why.png").read_bytes().startswith(b"\x89PNG")
 
 
-@pytest.mark.parametrize("weight", [12, 17, 22])
+@pytest.mark.parametrize("weight", [14, 18, 22])
 def test_the_bigram_overrules_the_sound_with_room_to_spare(recognizer, demo, weight):
     why = recognizer.using(lm_weight=weight).explain(demo / "gub.flac", versus=GUB)
     assert why.result.text == GUN

@@ -145,7 +145,8 @@ def test_decoding_is_stopped(start, demo, demo_model, ending):
     read_until(process.stdout, "text")
     if ending == "Ctrl-C":
         process.send_signal(signal.SIGINT)
-        assert (process.communicate()[1].strip(), process.returncode) == ("error: interrupted", 130)
+        complaint = process.communicate(timeout=60)[1]
+        assert (complaint.strip(), process.returncode) == ("error: interrupted", 130)
     else:
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == ("", 141)
