@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -81,21 +81,24 @@ class Ffmpeg:
         options = {"format_whitelist": _DEMUXERS}
         if self._live:
             options |= {"probesize": "2048", "analyzeduration": "1"}
+        # Before version 19, which has no such option, a tag that is not UTF-8 would be an error.
+        older = int(av.__version__.partition(".")[0]) < 19
+        lenient: dict[str, Any] = {"metadata_errors": "ignore"} if older else {}
         try:
-            self._container = av.open(source, "r", options=options, metadata_errors="ignore")
+            self._container = av.open(source, "r", options=options, **lenient)
             stack.callback(self._container.close)
             self._track = self._container.streams.audio[0]
             self._decoded = self._container.decode(self._track)
             self._opening = next(self._decoded, None)
             # Only FLAC's header tells a recording of nothing from one that has been lost.
             empty = self._container.format.name == "flac" and not self._track.duration
-            if self._opening is None and not (empty and self._track.sample_rate):
+            if self._opening is None and not (empty and self._track.codec_context.sample_rate):
                 raise EOFError
         except (av.FFmpegError, OSError, IndexError, EOFError) as error:
             raise PhonotrellisError(
                 "not audio in a known format, or cut off; convert it to WAV or FLAC"
             ) from error
-        shape = self._opening or self._track
+        shape = self._opening or self._track.codec_context
         self.rate: int = shape.sample_rate
         self.channels = len(shape.layout.channels)
         self.length: int | None = None

@@ -11,30 +11,9 @@ from typing import BinaryIO, Self
 import numpy as np
 
 from phonotrellis.audio.containers import Ffmpeg, Soundfile, open_container
-from phonotrellis.audio.samples import (
-    MOST_CHANNELS,
-    Mixer,
-    Resampler,
-    Samples,
-    as_mono,
-    check_rate,
-)
-from phonotrellis.audio.suffixes import AUDIO_SUFFIXES
+from phonotrellis.audio.samples import MOST_CHANNELS, Mixer, Resampler, Samples, check_rate
 from phonotrellis.audio.wave import Input, Wave, open_wave
 from phonotrellis.errors import PhonotrellisError
-
-__all__ = [
-    "AUDIO_SUFFIXES",
-    "Audio",
-    "AudioInfo",
-    "Resampler",
-    "Source",
-    "as_mono",
-    "audio_info",
-    "open_audio",
-    "read_audio",
-    "read_blocks",
-]
 
 Source = str | os.PathLike[str] | BinaryIO
 
@@ -84,7 +63,11 @@ class Audio:
     def blocks(
         self, rate: int, *, channel: int | None = None, start: float = 0.0, end: float | None = None
     ) -> Iterator[Samples]:
-        """Yield the audio from `start` to `end` seconds, in blocks that are never empty."""
+        """Yield mono samples at `rate`, full scale at 1, from `start` to `end` seconds.
+
+        A block is never empty, and holds about 30 s or what a pipe gives. `channel` picks one
+        channel, from 1; without it they are mixed.
+        """
         with self, self._naming_errors():
             if not 0 <= start < math.inf or not (end is None or start <= end < math.inf):
                 raise PhonotrellisError(f"cannot read from {start} s to {end} s")
@@ -143,23 +126,6 @@ def audio_info(path: str | os.PathLike[str]) -> AudioInfo:
     return open_audio(path).info()
 
 
-def read_blocks(
-    source: Source,
-    rate: int,
-    *,
-    channel: int | None = None,
-    start: float = 0.0,
-    end: float | None = None,
-    raw_rate: int | None = None,
-) -> Iterator[Samples]:
-    """Yield mono samples at `rate`, full scale at 1, about 30 s at a time or as a pipe gives them.
-
-    `channel` picks one channel, from 1; without it they are mixed. `start` and `end` are seconds.
-    """
-    audio = open_audio(source, raw_rate=raw_rate)
-    yield from audio.blocks(rate, channel=channel, start=start, end=end)
-
-
 def read_audio(
     source: Source,
     rate: int,
@@ -169,10 +135,9 @@ def read_audio(
     end: float | None = None,
     raw_rate: int | None = None,
 ) -> Samples:
-    """Return all that `read_blocks` yields as one array."""
-    blocks = list(
-        read_blocks(source, rate, channel=channel, start=start, end=end, raw_rate=raw_rate)
-    )
+    """Return all that `Audio.blocks` yields as one array."""
+    audio = open_audio(source, raw_rate=raw_rate)
+    blocks = list(audio.blocks(rate, channel=channel, start=start, end=end))
     return blocks[0] if len(blocks) == 1 else np.concatenate([np.empty(0, np.float32), *blocks])
 
 

@@ -5,35 +5,24 @@ first two need Debian's `irstlm`. Every hundredth sentence of the books is held 
 """
 
 import gzip
-import os
 import random
 import sys
-import tempfile
 import time
 import zlib
 from pathlib import Path
 
+from measuring import CORPORA, OURS, in_process, ratios, scratch, whole_process
 from rapidfuzz.distance import Levenshtein
-from scoring import in_process, whole_process
 
 from phonotrellis import LetterToSound, Lexicon, NgramModel
 from phonotrellis.lexicon.grammar import phrases_graph, read_grammar
 
-CORPORA = Path(__file__).resolve().parents[2] / "shared/corpora"
 TRIGRAM = CORPORA / "books/trigram.arpa.gz"
-OURS = Path(sys.executable).parent / "phonotrellis"
 
 
 def compare(title, ours, theirs):
-    quiet = ["sh", "-c", 'exec "$@" >/dev/null 2>&1', "sh"]
-    (seconds, megabytes, _), (peer_seconds, peer_megabytes, _) = (
-        whole_process([*quiet, *command]) for command in (ours, theirs)
-    )
-    print(
-        f"{title}: ours {seconds:.2f} s, {megabytes:.0f} MB;"
-        f" IRSTLM {peer_seconds:.2f} s, {peer_megabytes:.0f} MB;"
-        f" ratios {seconds / peer_seconds:.2f} and {megabytes / peer_megabytes:.2f}"
-    )
+    ours, theirs = whole_process(ours), whole_process(theirs)
+    print(f"{title}: ours {ours}; IRSTLM {theirs}; {ratios(ours, theirs)}")
 
 
 def estimate():
@@ -44,7 +33,7 @@ def estimate():
         Path("marked").write_text("".join(f"<s> {line} </s>\n" for line in some))
         compare(
             f"trigram of {name}",
-            [OURS, "lm", "text", "--order", "3", "--out", "ours.arpa"],
+            [*OURS, "lm", "text", "--order", "3", "--out", "ours.arpa"],
             ["irstlm", "tlm", "-tr=marked", "-n=3", "-lm=ikn", "-ps=no", "-o=irstlm.arpa"],
         )
     for name in "ours", "irstlm":
@@ -125,10 +114,6 @@ def grammar():
 
 if __name__ == "__main__":
     cases = {case.__name__: case for case in (estimate, load, start, guess, grammar)}
-    with tempfile.TemporaryDirectory() as folder:
-        os.chdir(folder)
-        # An installed package has its bytecode, and a checkout may not. The first run writes it.
-        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-        os.environ["PYTHONPYCACHEPREFIX"] = os.path.join(folder, "bytecode")
+    with scratch():
         for name in sys.argv[1:] or cases:
             cases[name]()

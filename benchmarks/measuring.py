@@ -5,6 +5,8 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
+from contextlib import chdir, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +15,8 @@ import soundfile
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = Path(os.environ.get("PHONOTRELLIS_SHARED", ROOT.parent / "shared"))
 CORPORA = SHARED / "corpora"
+OURS = [sys.executable, "-m", "phonotrellis"]
+RUNS = 4
 
 # A child's peak memory starts from its parent's, so a small process stands between.
 _MEASURE = """
@@ -49,9 +53,39 @@ def run(command):
     return Cost(*map(float, usage.split()), output)
 
 
+def in_process(function):
+    times = []
+    for _ in range(RUNS):
+        start = time.process_time()
+        result = function()
+        times.append(time.process_time() - start)
+    return min(times), result
+
+
+def whole_process(command):
+    """Return the least cost of a few runs. One slow run is precise enough."""
+    costs = []
+    while len(costs) < RUNS and sum(cost.cpu for cost in costs) < 5:
+        costs.append(run(command))
+    return min(costs)
+
+
+def ratios(ours, theirs):
+    return f"ratios {ours.cpu / theirs.cpu:.2f} and {ours.megabytes / theirs.megabytes:.2f}"
+
+
+@contextmanager
+def scratch():
+    """Work in an empty folder, with the bytecode that an installed package has."""
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        os.environ["PYTHONPYCACHEPREFIX"] = os.path.join(folder, "bytecode")  # First runs write it.
+        yield
+
+
 def ours(*arguments):
     """Run one of our commands."""
-    return run([sys.executable, "-m", "phonotrellis", *arguments])
+    return run([*OURS, *arguments])
 
 
 def kaldi(*arguments):

@@ -3,21 +3,22 @@
 import logging
 import re
 from collections.abc import Iterator
-from itertools import repeat
+from itertools import chain, pairwise
 from typing import NamedTuple, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
 from phonotrellis.errors import PhonotrellisError
-from phonotrellis.lexicon.arrays import Integers, offsets, runs
+from phonotrellis.lexicon.arrays import Integers, distinct, offsets, runs
+from phonotrellis.lexicon.fields import Fields, Numbering
 from phonotrellis.lexicon.ngram_tree import END, MOST_ORDER, NEVER, START, NgramTree
 from phonotrellis.lexicon.text import SENTENCE_END, SENTENCE_START, fold
 
 log = logging.getLogger(__name__)
 
 _LOG_TEN = float(np.log(10))
-_BLOCK_BYTES = 1 << 19  # Text is handled in blocks, so that memory follows the model's own size.
+_BLOCK_BYTES = 1 << 17  # Text is handled in blocks, so that memory follows the model's own size.
 _BLOCK_LINES = 1 << 14
 _DATA = re.compile(rb"\\data\\[ \t]*\n", re.IGNORECASE)
 _COUNT = re.compile(rb"ngram[ \t]+(\d{1,9})[ \t]*=[ \t]*(\d{1,18})", re.IGNORECASE)
@@ -30,21 +31,20 @@ class _Section(NamedTuple):
     backoff: NDArray[np.float32]
 
 
-def parse(text: str, source: str) -> NgramTree:
-    """Return the model in an ARPA file's text. `source` names it in messages."""
-    data = text.encode()
-    del text
+def parse(data: bytes, source: str) -> NgramTree:
+    """Return the model in an ARPA file's UTF-8 text. `source` names it in messages."""
     reader = _Reader(data, source)
     sections = [reader.section(length, *span) for length, span in enumerate(reader.spans(), 1)]
-    vocabulary, sections = _folded([word.decode() for word in reader.numbers], sections, source)
+    spellings = [word.decode() for word in reader.numbering.words]
     del data, reader
+    vocabulary, sections = _folded(spellings, sections, source)
     return _tree(vocabulary, sections, source)
 
 
 class _Reader:
     def __init__(self, data: bytes, source: str) -> None:
         self.data, self.source = data, source
-        self.numbers: dict[bytes, int] = {}
+        self.numbering = Numbering([])
         self.declared: dict[int, int] = {}
         self.ended = False
 
@@ -86,11 +86,14 @@ class _Reader:
         return list(zip(starts, [*ends[1:], len(self.data)], strict=False))
 
     def section(self, length: int, start: int, end: int) -> _Section:
-        blocks = [self.block(length, start, start)]
-        while start < end:
-            stop = self.data.find(b"\n", start + _BLOCK_BYTES, end) + 1 or end
-            blocks.append(self.block(length, start, stop))
-            start = stop
+        if length == 1:
+            self.numbering = Numbering(
+                chain.from_iterable(
+                    text.texts(text.first[text.widths > 1] + 1)
+                    for _, text in self.blocks(start, end)
+                )
+            )
+        blocks = [self.n_grams(length, *block) for block in self.blocks(start, end)]
         section = _Section(*map(np.concatenate, zip(*blocks, strict=True)))
         found = len(section.words)
         if (declared := self.declared.get(length, found)) != found:
@@ -100,53 +103,37 @@ class _Reader:
             log.warning("%s: %s", self.source, cause)
         return section
 
-    def block(self, length: int, start: int, stop: int) -> _Section:
-        block = self.data[start:stop]
-        codes = np.frombuffer(b"\n" + block + b"\n", np.uint8)
-        space = (codes == 32) | ((codes >= 9) & (codes <= 13))
-        field_starts = np.flatnonzero(space[:-1] & ~space[1:])
-        first_field = np.searchsorted(field_starts, np.flatnonzero(codes == 10))
-        lines = np.flatnonzero(np.diff(first_field))
-        widths, first = np.diff(first_field)[lines], first_field[lines]
+    def blocks(self, start: int, end: int) -> Iterator[tuple[int, Fields]]:
+        """Yield at least one block of whole lines, and where each starts."""
+        while stop := self.data.find(b"\n", start + _BLOCK_BYTES, end) + 1:
+            yield start, Fields(self.data[start:stop])
+            start = stop
+        yield start, Fields(self.data[start:end])
+
+    def n_grams(self, length: int, start: int, text: Fields) -> _Section:
+        lines, first, widths = text.lines, text.first, text.widths
         if len(wrong := lines[(widths <= length) | (widths > length + 2)]):
             cause = f"expected a log probability, a {length}-gram and perhaps a back-off weight"
             self.fail(start, cause, wrong[0])
-        fields = np.fromiter(block.split(), object, len(field_starts))
 
-        def weights(
-            places: Integers, rows: Integers, highest: float, what: str
-        ) -> NDArray[np.float32]:
-            texts = fields[places].tolist()
-            try:
-                values = np.fromiter(map(float, texts), np.float64, len(texts))
-            except ValueError:
-                values = np.array([_number_or_nan(text) for text in texts])
-            if len(bad := np.flatnonzero(~(values <= highest))):
-                self.fail(start, f"{texts[bad[0]].decode()[:40]!r} is not {what}", rows[bad[0]])
+        def refuse(fields: Integers, cause: str) -> None:
+            if len(fields):
+                line = lines[np.searchsorted(first, fields[0], "right") - 1]
+                self.fail(start, f"{text.texts(fields[:1])[0].decode()[:40]!r} {cause}", line)
+
+        def weights(fields: Integers, highest: float, what: str) -> NDArray[np.float32]:
+            values = text.numbers(fields)
+            refuse(fields[~(values <= highest)], f"is not {what}")
             return np.asarray(values.clip(-99) * _LOG_TEN, np.float32)
 
         # Some tools round a probability of 1 to slightly more.
-        log_probability = weights(first, lines, 0.01, "a log probability, which is 0 or less")
-        backoff, weighted = np.zeros(len(lines), np.float32), widths == length + 2
-        backoff[weighted] = weights(
-            first[weighted] + length + 1, lines[weighted], 100, "a back-off weight"
-        )
-        names = fields[(first[:, None] + np.arange(1, length + 1)).ravel()].tolist()
-        if length == 1:
-            for name in names:
-                self.numbers.setdefault(name, len(self.numbers))
-        words = np.fromiter(map(self.numbers.get, names, repeat(-1)), np.int32, len(names))
-        if len(bad := np.flatnonzero(words < 0)):
-            cause = f"{names[bad[0]].decode()[:40]!r} is not among the 1-grams; add it there"
-            self.fail(start, cause, lines[bad[0] // length])
+        log_probability = weights(first, 0.01, "a log probability, which is 0 or less")
+        backoff, weighted = np.zeros(len(lines), np.float32), np.flatnonzero(widths == length + 2)
+        backoff[weighted] = weights(first[weighted] + length + 1, 100, "a back-off weight")
+        names = np.stack([first + 1 + column for column in range(length)], axis=1).ravel()
+        words = self.numbering.find(text, names)
+        refuse(names[words < 0], "is not among the 1-grams; add it there")
         return _Section(words.reshape(-1, length), log_probability, backoff)
-
-
-def _number_or_nan(text: bytes) -> float:
-    try:
-        return float(text)
-    except ValueError:
-        return np.nan
 
 
 def _folded(
@@ -180,26 +167,16 @@ def _folded(
 
 def _tree(vocabulary: list[str], sections: list[_Section], source: str) -> NgramTree:
     """Sort n-grams into a tree, adding each history that the file uses but does not list."""
-    size = np.int64(len(vocabulary))
-    first, all_keys = [0, 1], [np.zeros(1, np.int64)]
-    nodes = [np.zeros(len(section.words), np.int64) for section in sections]
-    for depth in range(len(sections)):
-        wanted = [nodes[n] * size + sections[n].words[:, depth] for n in range(depth, len(nodes))]
-        keys = np.sort(np.concatenate(wanted)) if depth else np.arange(size)
-        keys = keys[np.diff(keys, prepend=-1) > 0]
-        nodes[depth:] = [first[-1] + np.searchsorted(keys, some) for some in wanted]
-        first.append(first[-1] + len(keys))
-        all_keys.append(keys)
-    parent, word = (part.astype(np.int32) for part in np.divmod(np.concatenate(all_keys), size))
-
-    listed = np.concatenate(nodes)
-    probability = np.exp(np.concatenate([s.log_probability for s in sections]), dtype=np.float64)
-    total = np.bincount(listed, probability, first[-1])
-    absent = total == 0
-    log_probability = np.log(np.where(absent, 1, total)).astype(np.float32)
-    weights = np.concatenate([section.backoff for section in sections])
-    backoff = np.zeros(first[-1], np.float32)
-    backoff[listed[~np.isnan(weights)]] = weights[~np.isnan(weights)]
+    first, parent, word, nodes = _nodes([section.words for section in sections], len(vocabulary))
+    log_probability, backoff = np.zeros(first[-1], np.float32), np.zeros(first[-1], np.float32)
+    absent = np.ones(first[-1], bool)
+    for (start, stop), listed, section in zip(pairwise(first[1:]), nodes, sections, strict=True):
+        probability = np.exp(section.log_probability, dtype=np.float64)
+        total = np.bincount(listed - start, probability, stop - start)
+        absent[start:stop] = total == 0
+        np.log(total, out=log_probability[start:stop], where=~absent[start:stop])
+        weighted = ~np.isnan(section.backoff)
+        backoff[listed[weighted]] = section.backoff[weighted]
     backoff[first[-2] :] = 0  # The longest n-grams are never histories.
 
     if absent[1 + START]:
@@ -211,6 +188,25 @@ def _tree(vocabulary: list[str], sections: list[_Section], source: str) -> Ngram
         if len(added := level.start + np.flatnonzero(absent[level])):
             log_probability[added] = backoff[parent[added]] + tree.shorter_log_probability(added)
     return tree
+
+
+def _nodes(
+    n_grams: list[NDArray[np.int32]], size: int
+) -> tuple[list[int], NDArray[np.int32], NDArray[np.int32], list[NDArray[np.int32]]]:
+    """Return a tree's `first`, `parent` and `word`, and the node of each n-gram of each length."""
+    first = [0, 1, 1 + size]
+    parents, words = [np.zeros(1 + size, np.int32)], [np.arange(-1, size, dtype=np.int32).clip(0)]
+    nodes = [1 + rows[:, 0] for rows in n_grams]
+    for depth in range(1, len(n_grams)):
+        wanted = np.concatenate(nodes[depth:]) * np.int64(size)
+        wanted += np.concatenate([rows[:, depth] for rows in n_grams[depth:]])
+        keys, numbers = distinct(wanted)
+        ends = offsets(np.array([len(rows) for rows in n_grams[depth:]]))
+        nodes[depth:] = np.split(first[-1] + numbers, ends[1:-1])
+        first.append(first[-1] + len(keys))
+        parents.append((keys // size).astype(np.int32))
+        words.append((keys % size).astype(np.int32))
+    return first, np.concatenate(parents), np.concatenate(words), nodes
 
 
 def write(tree: NgramTree) -> Iterator[bytes]:

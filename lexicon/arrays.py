@@ -27,6 +27,32 @@ def runs(starts: Integers, lengths: Integers) -> Integers:
     return indices
 
 
+def sort_together(keys: NDArray[np.int64], places: Integers) -> tuple[Integers, Integers]:
+    """Return `keys` sorted, and `places` in that order. None is negative, and `keys` is spoilt."""
+    shift = int(places.max(initial=0)).bit_length()
+    if int(keys.max(initial=0)).bit_length() + shift > 64:
+        order = np.argsort(keys)
+        return keys[order], places[order]
+    # Sorting the two as one number is several times faster than an indirect sort.
+    packed = keys.view(np.uint64)
+    packed <<= np.uint64(shift)
+    packed |= places.astype(np.uint32)
+    packed.sort()
+    sorted_places = packed.astype(np.int32) & np.int32((1 << shift) - 1)
+    packed >>= np.uint64(shift)
+    return keys, sorted_places
+
+
+def distinct(keys: NDArray[np.int64]) -> tuple[Integers, NDArray[np.int32]]:
+    """Return the different keys, sorted, and each key's place among them. `keys` is spoilt."""
+    ordered, places = sort_together(keys, np.arange(len(keys), dtype=np.int32))
+    is_new = np.ones(len(keys), bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=is_new[1:])
+    numbers = np.empty(len(keys), np.int32)
+    numbers[places] = np.cumsum(is_new, dtype=np.int32) - 1
+    return ordered[is_new], numbers
+
+
 def require(condition: object, what: str) -> None:
     """Refuse stored arrays that break a rule."""
     if not condition:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import chain, repeat
+from itertools import chain, pairwise, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -80,8 +80,7 @@ class Lexicon(Mapping[str, tuple[Pronunciation, ...]]):
         variants = []
         for entry in range(first_entry[row], first_entry[row + 1]):
             numbers = phone_ids[first_phone[entry] : first_phone[entry + 1]].tolist()
-            # Six digits are all that float32 holds, and 0.3 should come back as 0.3.
-            rounded = float(f"{probability.item(entry):.6g}")
+            rounded = _rounded(probability.item(entry))
             variants.append(Pronunciation(tuple([symbols[n] for n in numbers]), rounded))
         return tuple(variants)
 
@@ -144,14 +143,18 @@ class Lexicon(Mapping[str, tuple[Pronunciation, ...]]):
 
     def to_text(self) -> str:
         """Return the lines of a dictionary file, with probabilities only if any is below 1."""
-        weighted = bool((self._live_store().probability < 1).any())
-        lines = []
-        for word, variants in self.items():
-            for number, (phones, probability) in enumerate(variants, 1):
-                head = word if number == 1 else f"{word}({number})"
-                column = f"{probability!r} " if weighted else ""
-                lines.append(f"{head} {column}{' '.join(phones)}\n")
-        return "".join(lines)
+        symbols, first_entry, first_phone, phone_ids, probability = self._live_store()
+        phones = [symbols[number] for number in phone_ids.tolist()]
+        sounds = [" ".join(phones[start:end]) for start, end in pairwise(first_phone.tolist())]
+        if (probability < 1).any():
+            shares = map(_rounded, probability.tolist())
+            sounds = [f"{share!r} {sound}" for share, sound in zip(shares, sounds, strict=True)]
+        heads = (
+            f"{word}({variant + 1})" if variant else word
+            for word, variants in zip(self, np.diff(first_entry).tolist(), strict=True)
+            for variant in range(variants)
+        )
+        return "".join([f"{head} {sound}\n" for head, sound in zip(heads, sounds, strict=True)])
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         """Return the lexicon as plain arrays, for a model file."""
@@ -223,6 +226,11 @@ class Lexicon(Mapping[str, tuple[Pronunciation, ...]]):
         if len(self._store.first_entry) - 1 == len(self._rows):
             return self._store
         return self._store.select(np.fromiter(self._rows.values(), np.int32))
+
+
+def _rounded(probability: float) -> float:
+    """Six digits are all that float32 holds, and 0.3 should come back as 0.3."""
+    return float(f"{probability:.6g}")
 
 
 def _entry(word: str, variant: Pronunciation | Sequence[str]) -> Entry:

@@ -42,11 +42,7 @@ _TRAILING_COMMENT = re.compile(r"\s(#+|//|;;+)\s+\S.*|\s(#|//|;;+)[^\W\d]{2}.*")
 
 def read_entries(path: str | os.PathLike[str], phones: Collection[str] | None) -> list[Entry]:
     """Return a file's usable entries, and warn of the rest."""
-    return parse_entries(read_text(path, most_bytes=_MOST_BYTES), str(path), phones)
-
-
-def parse_entries(text: str, source: str, phones: Collection[str] | None = None) -> list[Entry]:
-    """Return the usable entries of a dictionary's text. `source` names it in messages."""
+    text, source = read_text(path, most_bytes=_MOST_BYTES), str(path)
     lines = layout.without_titles(_without_comments(list(split_lines(text, source))), source)
     lines, probabilities = _take_probabilities(lines, source)
     layout.refuse_misplaced(lines, source)

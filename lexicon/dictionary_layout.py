@@ -66,7 +66,7 @@ def without_titles(lines: list[Line], source: str) -> list[Line]:
     if edge < 1:
         return lines
     uses = Counter(chain.from_iterable(fields for _, _, fields in lines))
-    inner = set(chain.from_iterable(fields for _, _, fields in lines[edge:-edge]))
+    inner = uses - Counter(field for _, _, some in lines[:edge] + lines[-edge:] for field in some)
     longest = max(map(len, inner), default=0)
 
     def is_title(line: Line) -> bool:

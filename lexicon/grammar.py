@@ -54,11 +54,20 @@ def read_grammar(
 
 def read_phrases(path: str | os.PathLike[str], known: Container[str] = ()) -> list[list[str]]:
     """Return the words of each line that has any and is not a `#` comment."""
+    return [words for _, words in read_phrase_lines(path, known)]
+
+
+def read_phrase_lines(
+    path: str | os.PathLike[str], known: Container[str] = ()
+) -> list[tuple[str, list[str]]]:
+    """Do as `read_phrases`, with each phrase as it was typed before its words."""
     text = read_text(path, most_bytes=_MOST_PHRASE_BYTES)
     if text.lstrip().upper().startswith("#JSGF"):
         raise PhonotrellisError(f"{path}: this is a JSGF grammar, not a list; use --grammar")
     lines = (line for line in text.splitlines() if not line.lstrip().startswith("#"))
-    phrases = [words for line in lines if (words := normalise(line, known))]
+    phrases = [
+        (" ".join(line.split()), words) for line in lines if (words := normalise(line, known))
+    ]
     if not phrases:
         raise PhonotrellisError(f"{path}: no phrases; write one on each line")
     return phrases
@@ -201,8 +210,8 @@ def _expand(
         if depth > _MOST_DEPTH:
             raise PhonotrellisError(f"{file}: over the limit of {_MOST_DEPTH} levels of nesting")
         match expansion:
-            case Words(text):
-                *words, last = normalise(text, known) or [""]
+            case Words(texts):
+                *words, last = [word for text in texts for word in normalise(text, known)] or [""]
                 laid += len(words)
                 for word in words:
                     yield source, word, (source := new_state()), weight

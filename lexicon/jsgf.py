@@ -13,7 +13,7 @@ _SYNTAX = r"""
 start: _HEADER? ("grammar" WORD ";")? (import_ | rule | ";")*
 import_: "import" RULE ";"
 rule: [PUBLIC] RULE "=" choice ";"
-choice: option ("|" option)*
+choice: option ("|" option | PLAIN_OPTIONS)*
 option: [WEIGHT] item+
 ?item: WORD -> words
      | QUOTED -> words
@@ -27,7 +27,9 @@ option: [WEIGHT] item+
 PUBLIC: "public"
 _HEADER.2: /#[ \t]*JSGF[^;\n]*/i ";"?
 RULE: /<[^<>\s]+>/
-WORD: /[^\s;=|*+<>()\[\]{}"\/]+/
+WORD: /[^\s;=|*+<>()\[\]{}"\/]++/
+// What makes a grammar large is a list of bare words, and that is far quicker as one token.
+PLAIN_OPTIONS: ("|" /\s*+/ (WORD /\s*+/)+ /(?=[|;)\]])/)+
 QUOTED: /"(\\.|[^"\\\n])*+"/
 _TAG: /\{(\\.|[^}\\])*+\}/s
 WEIGHT: /\/[ \t]*+(\d++\.?\d*+|\.\d++)([eE][-+]?\d++)?[fF]?[ \t]*+\//
@@ -44,7 +46,9 @@ _UNCLOSED = {
 
 
 class Words(NamedTuple):
-    text: str
+    """Words and quotations in a row, as typed."""
+
+    texts: list[str]
 
 
 class Reference(NamedTuple):
@@ -67,7 +71,7 @@ class Repeat(NamedTuple):
 
 
 Expansion = Words | Reference | Series | Choice | Repeat
-NOTHING = Words("")
+_NOTHING = Words([])
 
 
 class Rule(NamedTuple):
@@ -132,24 +136,30 @@ class _Builder(Transformer[Token, Any]):
     def rule(self, public: Token | None, name: Token, expansion: Expansion) -> Rule:
         return Rule(name[1:-1], name.line or 0, public is not None, expansion)
 
-    def choice(self, *options: tuple[float, Expansion]) -> Expansion:
-        return options[0][1] if len(options) == 1 and options[0][0] else Choice(list(options))
+    def choice(self, *parts: tuple[float, Expansion] | Token) -> Expansion:
+        options: list[tuple[float, Expansion]] = []
+        for part in parts:
+            if isinstance(part, Token):
+                options += [(1.0, Words(text.split())) for text in part.split("|")[1:]]
+            else:
+                options.append(part)
+        return options[0][1] if len(options) == 1 and options[0][0] else Choice(options)
 
     def option(self, weight: Token | None, *items: Expansion) -> tuple[float, Expansion]:
         # Without its <NULL>s, a rule that ends in itself is seen to do so.
-        said = [item for item in items if item is not NOTHING] or [NOTHING]
+        said = [item for item in items if item is not _NOTHING] or [_NOTHING]
         number = min(float(weight.strip("/ \tfF")), 1e100) if weight else 1.0
         return number, said[0] if len(said) == 1 else Series(said)
 
     def words(self, token: Token) -> Words:
-        return Words(re.sub(r"\\(.)", r"\1", token[1:-1]) if token[0] == '"' else str(token))
+        return Words([re.sub(r"\\(.)", r"\1", token[1:-1]) if token[0] == '"' else str(token)])
 
     def reference(self, name: Token) -> Expansion:
-        special: dict[str, Expansion] = {"<NULL>": NOTHING, "<VOID>": Choice([])}
+        special: dict[str, Expansion] = {"<NULL>": _NOTHING, "<VOID>": Choice([])}
         return special.get(name, self.import_(name))
 
     def optional(self, item: Expansion) -> Choice:
-        return Choice([(1.0, item), (1.0, NOTHING)])
+        return Choice([(1.0, item), (1.0, _NOTHING)])
 
     def star(self, item: Expansion) -> Choice:
         return self.optional(Repeat(item))

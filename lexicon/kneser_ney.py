@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from phonotrellis.lexicon.arrays import Integers
+from phonotrellis.lexicon.arrays import Integers, sort_together
 from phonotrellis.lexicon.ngram_tree import END, NEVER, START, NgramTree
 
 # For counts of 0, 1, 2 and more, where the text is too small or too even to estimate them.
@@ -30,7 +30,7 @@ def estimate(
         places = places[text[places] != END] + 1
         keys = node_at[places - 1] * np.int64(size)
         keys += text[places]
-        keys, sorted_places = _sorted_together(keys, places)
+        keys, sorted_places = sort_together(keys, places)
         is_new = np.ones(len(keys), bool)
         np.not_equal(keys[1:], keys[:-1], out=is_new[1:])
         keys = keys[is_new]
@@ -63,21 +63,6 @@ def _joined(parts: list[NDArray[np.int32]]) -> NDArray[np.int32]:
     return whole
 
 
-def _sorted_together(keys: NDArray[np.int64], places: Integers) -> tuple[Integers, Integers]:
-    shift = int(places.max(initial=0)).bit_length()
-    if int(keys.max(initial=0)).bit_length() + shift > 64:
-        order = np.argsort(keys)
-        return keys[order], places[order]
-    # Sorting the two as one number is several times faster than an indirect sort.
-    packed = keys.view(np.uint64)
-    packed <<= np.uint64(shift)
-    packed |= places.astype(np.uint32)
-    packed.sort()
-    sorted_places = packed.astype(np.int32) & np.int32((1 << shift) - 1)
-    packed >>= np.uint64(shift)
-    return keys, sorted_places
-
-
 def _smooth(tree: NgramTree, suffix: NDArray[np.int32], count: NDArray[np.int32]) -> None:
     """Fill in the weights of `tree`, from the shortest n-grams up."""
     probability = tree.log_probability  # The logarithm is taken in place at the end.
@@ -94,7 +79,7 @@ def _smooth(tree: NgramTree, suffix: NDArray[np.int32], count: NDArray[np.int32]
         discounts = _discounts(adjusted)
         # Whole histories a block at a time, since the working arrays outweigh the model's own.
         parents = tree.parent[level]
-        cuts = np.unique(np.searchsorted(parents, parents[::_BLOCK])).tolist()
+        cuts = sorted(set(np.searchsorted(parents, parents[::_BLOCK]).tolist()))
         for start, stop in pairwise([*cuts, len(parents)]):
             nodes = slice(level.start + start, level.start + stop)
             history, seen = parents[start:stop] - parents[start], adjusted[start:stop]

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from phonotrellis.lexicon.arrays import Integers
+from phonotrellis.lexicon.arrays import Integers, distinct
 
 _PASSES = 6
 _SAMPLE = 12_000  # Entries enough to learn the few hundred common pairs of letter and sound.
@@ -13,8 +13,8 @@ _BATCH = 2000
 _PRIOR = np.array([0.3, 1.0, 0.1, 0.05, 0.02])
 _FLOOR = 1e-5
 
-MOST_PHONES_A_LETTER = len(_PRIOR) - 1
-MOST_LETTERS = 40  # So that a product of probabilities cannot underflow.
+_MOST_PHONES_A_LETTER = len(_PRIOR) - 1
+_MOST_LETTERS = 40  # So that a product of probabilities cannot underflow.
 
 
 def align(
@@ -26,17 +26,17 @@ def align(
     """
     letter_counts, phone_counts = np.diff(first_letter), np.diff(first_phone)
     usual = np.quantile(phone_counts / letter_counts, 0.95, method="lower")
-    widest = int(np.clip(np.ceil(usual), 2, MOST_PHONES_A_LETTER))
+    widest = int(np.clip(np.ceil(usual), 2, _MOST_PHONES_A_LETTER))
     sound_at, sounds = _sounds(phones, widest)
     cells = min((int(letters.max()) + 1) * len(sounds), _MOST_CELLS)
     entries = np.flatnonzero(
-        (phone_counts <= widest * letter_counts) & (letter_counts <= MOST_LETTERS)
+        (phone_counts <= widest * letter_counts) & (letter_counts <= _MOST_LETTERS)
     )
 
     def batches(chosen: Integers) -> list[tuple[Integers, Integers]]:
         """Group entries of one shape, as places (letters, entries) and (phones + 1, entries)."""
         shapes = letter_counts[chosen] * 1000 + phone_counts[chosen]
-        groups = (chosen[shapes == shape] for shape in np.unique(shapes))
+        groups = (chosen[shapes == shape] for shape in sorted(set(shapes.tolist())))
         return [
             (
                 first_letter[batch] + np.arange(letter_counts[batch[0]])[:, None],
@@ -79,9 +79,9 @@ def _sounds(phones: Integers, widest: int) -> tuple[NDArray[np.int32], list[tupl
     sounds: list[tuple[int, ...]] = [()]
     for width in range(1, widest + 1):
         keys = sound_at[width - 1] * np.int64(base) + padded[width - 1 : len(phones) + width]
-        distinct = np.unique(keys)
-        sound_at[width] = len(sounds) + np.searchsorted(distinct, keys)
-        sounds += [(*sounds[key // base], key % base) for key in distinct.tolist()]
+        found, numbers = distinct(keys)
+        sound_at[width] = len(sounds) + numbers
+        sounds += [(*sounds[key // base], key % base) for key in found.tolist()]
     return sound_at, sounds
 
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from phonotrellis.lexicon import arrays as stored
 from phonotrellis.lexicon import kneser_ney, letter_alignment, ngram_arrays, numerals, pruning
-from phonotrellis.lexicon.arrays import Arrays, Integers, offsets, runs
+from phonotrellis.lexicon.arrays import Arrays, Integers, distinct, offsets, runs
 from phonotrellis.lexicon.dictionary import Lexicon, Pronunciation
 from phonotrellis.lexicon.ngram_tree import END, START, NgramTree
 from phonotrellis.lexicon.text import SENTENCE_END, SENTENCE_START, fold
@@ -160,18 +160,17 @@ def _learn_tree(lexicon: Lexicon) -> NgramTree | None:
     if not len(lengths):
         return None
 
-    pairs = (letters * len(sounds) + sound_of)[sound_of >= 0]
-    distinct = np.unique(pairs)
+    pairs, pair_of = distinct((letters * np.int64(len(sounds)) + sound_of)[sound_of >= 0])
     tokens = [
         " ".join([chr(alphabet[letter]), *(lexicon.phones[phone] for phone in sounds[sound])])
-        for letter, sound in zip(*np.divmod(distinct, len(sounds)), strict=True)
+        for letter, sound in zip(*np.divmod(pairs, len(sounds)), strict=True)
     ]
     numbers = {token: number for number, token in enumerate(sorted(tokens), END + 1)}
-    text = np.full(len(pairs) + 2 * len(lengths), START, np.int32)
+    text = np.full(len(pair_of) + 2 * len(lengths), START, np.int32)
     first = offsets(lengths + 2)[:-1]
     text[first] = END  # The whole text is about to be reversed.
     renumber = np.array([numbers[token] for token in tokens])
-    text[runs(first + 1, lengths)] = renumber[np.searchsorted(distinct, pairs)]
+    text[runs(first + 1, lengths)] = renumber[pair_of]
     tree, counts = kneser_ney.estimate(text[::-1], [SENTENCE_START, SENTENCE_END, *numbers], _ORDER)
     if len(tree.word) > _MOST_NGRAMS:
         tree = pruning.prune(tree, counts, 0.0, _MOST_NGRAMS)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from phonotrellis.errors import PhonotrellisError
 from phonotrellis.lexicon import arpa, kneser_ney, ngram_arrays, pruning
 from phonotrellis.lexicon.arrays import Arrays
-from phonotrellis.lexicon.files import read_text
+from phonotrellis.lexicon.files import read_utf8
 from phonotrellis.lexicon.ngram_tree import END, MOST_ORDER, START, NgramTree
 from phonotrellis.lexicon.text import SENTENCE_END, SENTENCE_START, UNKNOWN, normalise
 from phonotrellis.lexicon.word_graph import WordGraph
@@ -65,7 +65,7 @@ class NgramModel:
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> "NgramModel":
         """Read an ARPA file, which may be gzipped."""
-        return cls(arpa.parse(read_text(path), str(path)))
+        return cls(arpa.parse(read_utf8(path), str(path)))
 
     @cached_property
     def words(self) -> tuple[str, ...]:

@@ -7,13 +7,14 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from phonotrellis.lexicon.arrays import Integers, offsets
+from phonotrellis.lexicon.arrays import Integers, offsets, sort_together
 from phonotrellis.lexicon.text import UNKNOWN
 from phonotrellis.lexicon.word_graph import WordGraph
 
 START, END = 0, 1  # Every vocabulary begins with the two sentence markers.
 MOST_ORDER = 32
 NEVER = -99 * float(np.log(10))  # What ARPA files write for a probability of zero.
+_WORTH_SORTING = 1000  # Searches in order stay in the cache, which pays for sorting this many.
 
 
 @dataclass(frozen=True)
@@ -68,8 +69,16 @@ class NgramTree:
     def find(self, nodes: Integers, words: Integers) -> NDArray[np.int32]:
         """Return the child of each node for each word, or -1."""
         wanted = nodes * np.int64(len(self.vocabulary)) + words
-        places = np.searchsorted(self.keys[:-1], wanted).astype(np.int32)
-        places[self.keys[places] != wanted] = -1
+        if len(wanted) < _WORTH_SORTING:
+            return self._nodes_of(wanted)
+        keys, order = sort_together(wanted, np.arange(len(wanted), dtype=np.int32))
+        found = np.empty(len(order), np.int32)
+        found[order] = self._nodes_of(keys)
+        return found
+
+    def _nodes_of(self, keys: Integers) -> NDArray[np.int32]:
+        places = np.searchsorted(self.keys[:-1], keys).astype(np.int32)
+        places[self.keys[places] != keys] = -1
         return places
 
     def step(

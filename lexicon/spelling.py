@@ -33,9 +33,8 @@ _SYLLABLE = re.compile(
 _PINYIN = re.compile("([^aeiou]*)(.*)", re.IGNORECASE)  # The initial and the final.
 _INDIC = range(0x900, 0xD80)  # Devanagari to Malayalam: blocks of 128 with one layout.
 _DROPS_LAST_VOWEL = range(0x900, 0xB00)  # Devanagari, Bengali, Gurmukhi and Gujarati.
-_WRITTEN_FIRST = re.compile(
-    "([เ-ไເ-ໄ])([ก-ฮກ-ຮ])"
-)  # Thai and Lao vowels, said after the consonant.
+# Thai and Lao vowels, said after the consonant.
+_WRITTEN_FIRST = re.compile("([เ-ไເ-ໄ])([ก-ฮກ-ຮ])")
 
 
 class Spelling:
@@ -134,9 +133,8 @@ def _sounds(word: str, start: int, end: int) -> list[str]:
         elif letter in "ゃゅょャュョ" and phones[-1:] == ["i"]:  # ki and small ya are kya.
             phones[-1:] = _letter_sounds(letter)
         elif place and "ሀ" <= letter < "ፘ" and ord(letter[0]) % 8 == 5:
-            phones += _letter_sounds(letter)[
-                :1
-            ]  # Ethiopic's sixth order is mostly a bare consonant.
+            # Ethiopic's sixth order is mostly a bare consonant.
+            phones += _letter_sounds(letter)[:1]
         else:
             phones += _letter_sounds(letter)
         phones += _inherent_vowel(word, stop - 1)

@@ -28,12 +28,14 @@ _TYPOGRAPHY = {
 }
 _SPOKEN_SYMBOLS = "%&+=@°"
 _JOINERS = "'_:·׳״\u200c\u200d"  # Part of a word only inside it.
+_PLAIN_MARKS = '.,;:!?()"“”'
 _MOST_OUTER_MARKS = 3  # How much punctuation an entry may have on either side of its letters.
 
 # Words are found in a string of character kinds: see _Kinds.
 _WORD = re.compile(r"[ads](?:[adsm]|j(?=m*[ad])|(?<=d)[.,](?=d))*")
 _COMPOUND = re.compile(r"[ads](?:[adsm]|[-j.](?=m*[ad])|(?<=d),(?=d))*")
 _MARKER = re.compile(r"</?s>|\u200b", re.IGNORECASE)
+_LOOSE_APOSTROPHE = re.compile(r"'(?:(?!\w)|(?<!\w'))")  # One that is not between two letters.
 _LINE = re.compile(r".+")
 _TAG = re.compile(r"<\w+>")
 
@@ -75,11 +77,12 @@ def fold(word: str) -> str:
 
 def normalise(text: str, known: Container[str] = ()) -> list[str]:
     """Return the words of `text`, folded, without punctuation unless `known` has them with it."""
-    words = fold(text).split()
+    folded = fold(text)
+    words = folded.split()
     if (
-        "".join(words).replace("'", "").isalpha()
+        "".join(words).replace("'", "").isalnum()
         and not is_unspaced(text)
-        and all(word[0] != "'" != word[-1] and "''" not in word for word in words if "'" in word)
+        and not ("'" in folded and _LOOSE_APOSTROPHE.search(folded))
     ):
         return words
     return [word for _, word in tokenise(text, known)]
@@ -94,9 +97,12 @@ def tokenise(text: str, known: Container[str] = ()) -> list[tuple[str, str]]:
     run_together = is_unspaced(text) and not is_segmented(text)
     tokens = []
     for position, chunk in enumerate(chunks):
-        if chunk.isascii() and chunk.isalnum():
-            tokens.append((chunk, chunk.lower()))
-            continue
+        bare = chunk.strip(_PLAIN_MARKS)
+        if bare.isascii() and bare.isalnum():
+            marks = len(chunk) - len(bare)
+            if not marks or not known or (marks == 1 and fold(chunk) not in known):
+                tokens.append((chunk, bare.lower()))  # No entry can claim the punctuation.
+                continue
         spans = list(_spans(chunk, known))
         if run_together:
             spans = [part for span in spans for part in _segments(chunk, *span, known)]

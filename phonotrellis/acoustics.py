@@ -1,7 +1,7 @@
 """The half of a model that knows sound: from cepstra to the features that its states score."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,10 +23,6 @@ class Projection:
     prior_mean: NDArray[np.float32]
     firmness: NDArray[np.float32]
     matrix: NDArray[np.float32]
-
-    def linear(self, matrix: NDArray[np.floating]) -> "Projection":
-        """The same with another matrix, and no offset."""
-        return replace(self, matrix=np.pad(matrix, [(0, 1), (0, 0)]).astype(np.float32))
 
     def spliced(self, recording: Cepstra) -> Frames:
         """What the matrix multiplies, for a recording on its own."""
@@ -59,19 +55,17 @@ class Acoustics:
         """The mixtures of the last pass."""
         return self.adapted or self.mixtures
 
-    def accent(self, features: Sequence[Frames], states: Sequence[NDArray[np.int32]]) -> Frames:
-        """The scorer's shifts that remove what is left of one speaker's ways after adaptation."""
-        assert self.speakers is not None
-        frames, path = np.concatenate(features), np.concatenate(states)
-        lead = self.speakers.accent(frames, path, self.tying.family)
-        return -(lead[:, None] @ self.final.rotations)[:, 0].astype(np.float32)
+
+def without_offset(matrix: NDArray[np.floating]) -> NDArray[np.float32]:
+    """A linear map as an affine one."""
+    return np.pad(matrix, [(0, 1), (0, 0)]).astype(np.float32)
 
 
 def speaker_change(
     speakers: SpeakerSpace,
     features: Sequence[Frames],
     states: Sequence[NDArray[np.int32]],
-    enough: int = 20_000,
+    enough: int = 8000,
 ) -> Frames:
     """The change that suits one speaker's recordings, given each frame's state or -1.
 

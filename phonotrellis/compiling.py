@@ -17,7 +17,7 @@ class _Notice(event.Listener):  # type: ignore[misc]
     def on_start(self, started: event.Event) -> None:
         module = started.data["dispatcher"].py_func.__module__ or ""
         if module.startswith("phonotrellis.") and self._once.acquire(blocking=False):
-            _log.info("compiling the inner loops for this machine; later runs will start at once")
+            _log.info("compiling the inner loops that this needs; they are kept for later runs")
 
     def on_end(self, ended: event.Event) -> None:
         pass

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from phonotrellis.audio.normalisation import Cepstra
 from phonotrellis.corpora import Utterance
-from phonotrellis.listener import Heard, Listener
+from phonotrellis.heard import Heard
+from phonotrellis.listener import Listener
 from phonotrellis.pools import pooled_results, voices
 from phonotrellis.recordings import Recording
 from phonotrellis.results import Result
@@ -41,7 +42,7 @@ class Decoding:
 
     def _hear(self, pool: list[Cepstra], speaker: str, workers: Workers) -> list[Result]:
         listener = self.listener
-        first = list(workers.stream(listener.first_pass, pool))
+        first = listener.first_passes(pool, workers.stream)
         texts = (" ".join(listener.spoken(heard.lattice)) for heard in first)
         groups = voices(first, speaker, texts)
         heard = [each for group in groups for each in listener.settle(group, workers.stream)]

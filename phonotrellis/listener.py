@@ -1,54 +1,43 @@
-"""Hearing recordings against one word graph: a first pass, adaptation, and a second pass."""
+"""Hearing recordings against one word graph: rough passes to adapt by, and a final one."""
 
 import copy
 import threading
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import pairwise
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from phonotrellis.acoustics import Acoustics, Frames, mapped, speaker_change
-from phonotrellis.audio.features import FRAME_SECONDS
 from phonotrellis.audio.normalisation import Cepstra
+from phonotrellis.confidence import confidences
+from phonotrellis.decoder.acoustic.accents import accented
+from phonotrellis.decoder.acoustic.background import Background
+from phonotrellis.decoder.acoustic.mixtures import Mixtures
 from phonotrellis.decoder.acoustic.scores import path_scores
 from phonotrellis.decoder.acoustic.tying import STEPS
 from phonotrellis.decoder.search.beam_search import Pruning, Search
-from phonotrellis.decoder.search.composition import CLOSES
-from phonotrellis.decoder.search.lattice import LINK, Lattice
+from phonotrellis.decoder.search.lattice import Lattice
 from phonotrellis.decoder.search.vocabulary import Pronunciations, Weights, make_vocabulary
+from phonotrellis.heard import Heard
 from phonotrellis.lexicon.word_graph import WordGraph
-from phonotrellis.results import Alternative, Phone, Result, Word
+from phonotrellis.results import Alternative, Result, Word
 
-# In units of the language weight, which sets how far apart rival paths lie.
-BEAM = 12.0
-_MARGIN = 6.0
-_MOST_TOKENS = 1600
-_WORD_SHARE, _FIRST_SHARE = 0.7, 0.65  # Of the beam: for the ends of words, and the first pass.
+# The beam and the rivals' margin in units of the language weight, which sets how far apart paths
+# lie, and the most tokens. Among many words errors are common, and confidence needs every rival.
+_FEW = Pruning(beam=12.5, most=1200, margin=6.0, word_share=0.8)
+_MANY = Pruning(beam=13.4, most=1500, margin=9.0, word_share=0.8, every_rival=True)
+_MANY_WORDS = 1000
+# Rough passes, as shares of the final pass's beam and tokens. Among many words, three drafts that
+# each improve the adaptation do better than one careful pass. They trust the sound more.
+_QUICK, _DRAFTS = (0.65, 0.4), ((0.58, 0.1), (0.62, 0.09), (0.73, 0.16))
+_EMPHASIS = 1.35
+_BRIEF_FRAMES = 300  # Its first words must show whether a group of files is all one command.
 _SETTLED = 0.2  # A pass that changes the phone of fewer frames than this is the last.
 _MOST_PASSES = 3
 
-Spread = Callable[[Callable[["Heard"], "Heard"], list["Heard"]], Iterable["Heard"]]
-
-
-@dataclass(frozen=True)
-class Heard:
-    """A recording, its features in the last pass, that pass's lattice, and its path's scores.
-
-    `shifts` are the scorer's, for the speaker's accent.
-    """
-
-    recording: Cepstra
-    features: Frames
-    lattice: Lattice = field(default_factory=lambda: Lattice(np.zeros(0, LINK), -np.inf))
-    scores: NDArray[np.float32] = field(default_factory=lambda: np.zeros(0, np.float32))
-    shifts: Frames | float = 0.0
-
-    @property
-    def path(self) -> NDArray[np.int32]:
-        """Each frame's state: silence, if nothing was heard."""
-        return np.resize(self.lattice.states, len(self.features))
+Spread = Callable[[Callable[[Any], Heard], Iterable[Any]], Iterable[Heard]]
 
 
 class Listener:
@@ -70,12 +59,18 @@ class Listener:
         self.acoustics, self.graph, self.weights = acoustics, graph, weights
         self.vocabulary = make_vocabulary(graph, pronunciations, acoustics.tying, weights)
         self._open_ended, self._threads = open_ended, threading.local()
-        unit = max(weights.language, 10.0)
-        usual = BEAM * unit
-        beam = usual if beam is None else beam
-        most = int(min(_MOST_TOKENS * max(1, beam / usual) ** 4, 1 << 30))
-        self.pruning = Pruning(beam, most, _MARGIN * unit, _WORD_SHARE)
-        self.first_pruning = Pruning(_FIRST_SHARE * beam, most // 3, 1e-3, _WORD_SHARE)
+        unit, many_words = max(weights.language, 10.0), len(graph.words) > _MANY_WORDS
+        usual = _MANY if many_words else _FEW
+        beam = usual.beam * unit if beam is None else beam
+        most = int(min(usual.most * max(1, beam / unit / usual.beam) ** 4, 1 << 30))
+        self.pruning = usual._replace(beam=beam, most=most, margin=usual.margin * unit)
+        self.quick_pruning, *drafts = (
+            Pruning(wide * beam, int(many * most), 1e-3, usual.word_share)
+            for wide, many in (_QUICK, *_DRAFTS)
+        )
+        self.first_pruning, self._drafts = self.quick_pruning, []
+        if many_words:
+            self.first_pruning, *self._drafts = (d._replace(emphasis=_EMPHASIS) for d in drafts)
 
     def __getstate__(self) -> dict[str, object]:
         return self.__dict__ | {"_threads": None}
@@ -90,6 +85,10 @@ class Listener:
             self._threads.search = Search(self.vocabulary)
         search: Search = self._threads.search
         return search
+
+    @cached_property
+    def _background(self) -> Background:
+        return Background.of(self.acoustics.final)
 
     def thorough(self) -> "Listener":
         """The same, but keeping every rival in a wider beam, as a list of the best few needs."""
@@ -107,20 +106,30 @@ class Listener:
 
         Most voices need one round. An unusual one is first heard badly, and gains from each.
         """
-        sound = self.acoustics
-        phone = sound.tying.family // STEPS
-        for _ in range(_MOST_PASSES):
-            paths, pool = [heard.path for heard in pool], self.adapt(pool)
-            if sound.speakers and len(pool) > 1:
-                shifts = sound.accent([heard.features for heard in pool], paths)
-                pool = [replace(heard, shifts=shifts) for heard in pool]
-            pool = list(spread(self.final_pass, pool))
-            if not sound.speakers:
-                break
-            old, new = phone[np.concatenate(paths)], phone[np.concatenate([h.path for h in pool])]
+        if self.acoustics.speakers is None:
+            return list(spread(self.final_pass, self.adapt(pool)))
+        for number, pruning in enumerate(self._drafts):
+            pool = self._suit(pool) if number else self.adapt(pool)
+            pool = list(spread(partial(self._draft, pruning), pool))
+        phone = self.acoustics.tying.family // STEPS
+        for _ in range(_MOST_PASSES - len(self._drafts)):
+            old = phone[np.concatenate([heard.path for heard in pool])]
+            pool = list(spread(self.final_pass, self._suit(pool)))
+            new = phone[np.concatenate([heard.path for heard in pool])]
             if (old != new).sum() <= _SETTLED * np.count_nonzero(old | new):
                 break
         return pool
+
+    def first_passes(self, pool: Sequence[Cepstra], spread: Spread = map) -> list[Heard]:
+        """The first passes of one speaker's recordings. Where drafts follow, a sample serves."""
+        stride = int(np.clip(len(pool) // 4, 1, 4)) if self._drafts else 1
+
+        def listen(number: int) -> Heard:
+            if number % stride and len(pool[number].frames) >= _BRIEF_FRAMES:
+                return Heard(pool[number], self.acoustics.projection.features([pool[number]])[0])
+            return self.first_pass(pool[number])
+
+        return list(spread(listen, range(len(pool))))
 
     def first_pass(self, recording: Cepstra, start: int | None = None) -> Heard:
         """A quick search of a recording on its own, to adapt by; none if the model cannot adapt.
@@ -130,8 +139,9 @@ class Listener:
         (features,) = self.acoustics.projection.features([recording])
         if self.acoustics.speakers is None:
             return Heard(recording, features)
-        heard = Heard(recording, features)
-        return replace(heard, lattice=self._search(heard, start, rough=True))
+        pruning = self.quick_pruning if len(features) < _BRIEF_FRAMES else self.first_pruning
+        lattice = self._search(features, self.acoustics.mixtures, pruning, start)
+        return Heard(recording, features, lattice)
 
     def adapt(self, pool: Sequence[Heard]) -> list[Heard]:
         """Map the features of one speaker's recordings to suit what was heard in them."""
@@ -143,26 +153,43 @@ class Listener:
 
     def final_pass(self, adapted: Heard, start: int | None = None) -> Heard:
         """The full search, of features that `adapt` made."""
-        lattice = self._search(adapted, start, rough=False)
+        mixtures = adapted.mixtures or self.acoustics.final
+        lattice = self._search(adapted.features, mixtures, self.pruning, start, final=True)
         scores = path_scores(
             self.search.scorer, adapted.features[: len(lattice.states)], lattice.states
         )
         return replace(adapted, lattice=lattice, scores=scores)
 
-    def _search(self, heard: Heard, start: int | None, *, rough: bool) -> Lattice:
-        search, pruning = self.search, self.first_pruning if rough else self.pruning
-        mixtures = self.acoustics.mixtures if rough else self.acoustics.final
-        features = heard.features
+    def _suit(self, pool: list[Heard]) -> list[Heard]:
+        """Adapt the features and, where recordings can learn from one another, the mixtures."""
+        pool = self.adapt(pool)
+        if len(pool) == 1:
+            return pool
+        own = accented(self.acoustics.final, [h.features for h in pool], [h.path for h in pool])
+        return [replace(heard, mixtures=each) for heard, each in zip(pool, own, strict=True)]
+
+    def _draft(self, pruning: Pruning, adapted: Heard) -> Heard:
+        mixtures = adapted.mixtures or self.acoustics.final
+        return replace(adapted, lattice=self._search(adapted.features, mixtures, pruning, None))
+
+    def _search(
+        self,
+        features: Frames,
+        mixtures: Mixtures,
+        pruning: Pruning,
+        start: int | None,
+        *,
+        final: bool = False,
+    ) -> Lattice:
+        search = self.search
         for widening in 1, 3:
             wider = pruning._replace(beam=pruning.beam * widening, most=pruning.most * widening)
-            search.start(
-                self.graph.start if start is None else start, mixtures, wider, heard.shifts
-            )
+            search.start(self.graph.start if start is None else start, mixtures, wider)
             search.advance(features)
             lattice = search.lattice()
             if len(lattice.links) or not len(features):
                 break
-            if rough or self._open_ended:
+            if self._open_ended or not final:
                 return search.lattice(finished=False)
         return lattice
 
@@ -177,13 +204,12 @@ class Listener:
             return Result()
         spoken = self.spoken(lattice)
         language = self.graph.score(spoken) or [0.0] * (len(spoken) + 1)
-        confidence = self._confidence(lattice)
+        leads = heard.scores - self._background.scores(heard.features)
+        chances = confidences(lattice, leads, language, self.weights.language).tolist()
         words = [
-            Word(
-                word, phones[0].start, phones[-1].end, float(confidence[span]), sound, said, phones
-            )
-            for word, said, (span, phones, sound) in zip(
-                spoken, language, self.timings(heard), strict=False
+            Word(word, phones[0].start, phones[-1].end, chance, sound, said, phones)
+            for word, chance, said, (_, phones, sound) in zip(
+                spoken, chances, language, heard.timings(self.acoustics), strict=False
             )
         ]
         rivals: list[tuple[tuple[int, ...], float]] = []
@@ -199,44 +225,3 @@ class Listener:
                 for words, gap in rivals
             ),
         )
-
-    def _confidence(self, lattice: Lattice) -> NDArray[np.float64]:
-        """For each span, the chance that it is right, as fitted on held-out speakers.
-
-        The right word may be missing from the lattice, above all where the neighbours are in doubt.
-        """
-        belief = lattice.posteriors(1.4 * max(self.weights.language, 1.0))
-        spoken = np.flatnonzero(lattice.spans["word"] >= 0)
-        padded, beside = np.pad(belief[spoken], 1, constant_values=1), np.ones(len(belief))
-        beside[spoken] = np.minimum(padded[:-2], padded[2:])
-        odds = belief / (1.02 - belief) * np.exp(beside - 1.4)
-        return np.asarray(odds / (1 + odds))
-
-    def timings(
-        self, heard: Heard, ends: NDArray[np.float64] | None = None
-    ) -> list[tuple[int, tuple[Phone, ...], float]]:
-        """For each word: its number among the path's spans, its phones, and its log-likelihood.
-
-        `ends` are finer estimates, in frames, of where the path leaves each state.
-        """
-        best, names = heard.lattice.best, self.acoustics.phones
-        family = self.acoustics.tying.family[best["state"]]
-        last = family % STEPS == STEPS - 1
-        last_steps, phones = best[last], (family[last] // STEPS).tolist()
-        edges = np.append(0, last_steps["end"])
-        exact = edges if ends is None else np.append(0, ends[last]).round(3)
-        clock = heard.recording.starts  # It jumps over any digital silence.
-        after, before = exact[:-1].astype(int), np.ceil(exact[1:]).astype(int) - 1
-        begins = (clock[after] + (exact[:-1] - after) * FRAME_SECONDS).round(4).tolist()
-        stops = (clock[before] + (exact[1:] - before) * FRAME_SECONDS).round(4).tolist()
-        totals = np.append(0, heard.scores.cumsum(dtype=float))[edges].tolist()
-        closes = [0, *(np.flatnonzero(last_steps["flags"] & CLOSES) + 1).tolist()]
-        return [
-            (
-                span,
-                tuple(Phone(names[phones[p]], begins[p], stops[p]) for p in range(low, high)),
-                totals[high] - totals[low],
-            )
-            for span, (low, high) in enumerate(pairwise(closes))
-            if phones[low]
-        ]

@@ -13,8 +13,8 @@ from phonotrellis.audio.features import FRAME_SECONDS
 from phonotrellis.audio.reading import audio_info
 from phonotrellis.corpora import Utterance
 from phonotrellis.errors import PhonotrellisError
+from phonotrellis.heard import Heard
 from phonotrellis.lexicon.text import normalise
-from phonotrellis.listener import Heard
 from phonotrellis.recordings import Recording
 from phonotrellis.results import Result
 

@@ -15,10 +15,11 @@ from phonotrellis.batches import run_batch
 from phonotrellis.corpora import Corpus, find_audio, read_corpus
 from phonotrellis.decoding import Decoding
 from phonotrellis.errors import PhonotrellisError
+from phonotrellis.heard import Heard
 from phonotrellis.lexicon.dictionary import Lexicon
 from phonotrellis.lexicon.ngram import NgramModel
 from phonotrellis.lexicon.text import normalise
-from phonotrellis.listener import Heard, Listener
+from phonotrellis.listener import Listener
 from phonotrellis.model import Model
 from phonotrellis.recordings import AudioLike, Recording
 from phonotrellis.results import Result
@@ -191,8 +192,7 @@ class Recognizer:
         """The frames that the last pass scores, adapted to the speaker: frames by dimensions."""
         listener, pieces = self._listener, Recording(self._model.acoustics, audio, rate).pieces()
         none = np.zeros((0, self._model.acoustics.projection.matrix.shape[1]), np.float32)
-        adapted = (listener.adapt([listener.first_pass(piece)])[0].features for piece in pieces)
-        return np.concatenate([none, *adapted])
+        return np.concatenate([none, *(listener.hear(piece).features for piece in pieces)])
 
     @cached_property
     def _listener(self) -> Listener:

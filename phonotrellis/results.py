@@ -18,6 +18,7 @@ class Word:
     """One word, with its log-likelihood (`acoustic`) and unweighted log-probability (`language`).
 
     `confidence` runs from 0 to 1. `doubtful` marks an aligned word that the sound belies.
+    `speaker` is set where a recording was aligned interval by interval.
     """
 
     word: str
@@ -28,6 +29,7 @@ class Word:
     language: float = 0.0
     phones: tuple[Phone, ...] = ()
     doubtful: bool = False
+    speaker: str = ""
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,8 @@ from phonotrellis.audio.samples import MOST_CHANNELS, Mixer, Resampler, as_mono
 from phonotrellis.audio.speech import Endpointer, Piece, Samples
 from phonotrellis.decoder.search.beam_search import Search
 from phonotrellis.errors import PhonotrellisError
-from phonotrellis.listener import Heard, Listener
+from phonotrellis.heard import Heard
+from phonotrellis.listener import Listener
 from phonotrellis.recordings import check_band
 from phonotrellis.results import Result
 from phonotrellis.workers import one_thread_each
@@ -134,7 +135,7 @@ class _Partials:
         seconds = len(samples) / sound.front_end.rate
         # The first frames were normalised on little evidence, so they are redone as it doubles.
         if span[0] != self._span[0] or 2 * self._basis <= min(seconds, 2 * _SETTLED_SECONDS):
-            search.start(listener.graph.start, sound.mixtures, listener.first_pruning)
+            search.start(listener.graph.start, sound.mixtures, listener.quick_pruning)
             self._searched, self._basis = 0.0, seconds
         skipped = max(0, int(self._searched - 2 * _SETTLED_SECONDS))
         with one_thread_each():

@@ -5,12 +5,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from phonotrellis.audio.margins import Margined, with_margins
 from phonotrellis.decoder.acoustic.tying import STEPS
-from phonotrellis.listener import Heard, Listener
+from phonotrellis.heard import Heard
+from phonotrellis.listener import Listener
 from phonotrellis.results import Result
 
 THRESHOLD = 0.5
 _EVEN = 0.1  # Nats lost a frame, at which words are as likely to have been said as not.
+_DOUBTFUL = -1.5  # Words that lose less than this are not listened to again.
+_SPARE_FRAMES = 10  # Added to a length, since a few frames prove little.
+# Bare phones follow an accent better than words can, the more so the more states they have. So an
+# utterance may lose some more: nats for the root of the number of states, up to a most for a frame.
+_LEEWAY, _MOST_LEEWAY = 1.25, 1.6
+_MARGINS_LEEWAY = 1.45  # Times as much, since no word accounts for the hiss.
 
 
 @dataclass(frozen=True)
@@ -23,17 +31,37 @@ class Verifier:
     keywords: frozenset[tuple[str, ...]] = frozenset()
 
     def __call__(self, heard: Heard, nbest: int) -> Result:
+        if self.keywords:
+            return self._spot(heard, self.words.result(heard, nbest))
+        heard, match = self.clearest(heard, nbest)
         result = self.words.result(heard, nbest)
-        return self._spot(heard, result) if self.keywords else self._verify(heard, result)
-
-    def _verify(self, heard: Heard, result: Result) -> Result:
         if not result.words or not self.threshold:
             return result
-        match = _match(*(each.sum() for each in self._losses(heard)))
         if match < self.threshold:
             return Result()
         words = (replace(word, confidence=min(word.confidence, match)) for word in result.words)
         return replace(result, words=tuple(words))
+
+    def clearest(self, heard: Heard, nbest: int = 0) -> tuple[Heard, float]:
+        """What was heard, and its match. A doubtful, clipped word is also tried with margins."""
+        excess, wider = self._excess(heard), None
+        if excess > _DOUBTFUL and not self.keywords:
+            wider = with_margins(self.words.acoustics.front_end, heard.recording)
+        if wider:
+            again = (self.words.thorough() if nbest > 1 else self.words).hear(wider)
+            if (other := self._excess(again)) < excess:
+                heard, excess = again, other
+        return heard, _match(excess)
+
+    def _excess(self, heard: Heard) -> float:
+        """The nats a frame that a whole utterance loses beyond its leeway."""
+        if not self.words.spoken(heard.lattice):
+            return np.inf
+        lost, frames = (each.sum() for each in self._losses(heard))
+        span = frames + _SPARE_FRAMES
+        leeway = min(_LEEWAY * self.words.acoustics.final.states**0.5 / span, _MOST_LEEWAY)
+        times = _MARGINS_LEEWAY if isinstance(heard.recording, Margined) else 1
+        return float(lost / span - times * leeway)
 
     def _spot(self, heard: Heard, result: Result) -> Result:
         said = tuple(word.word for word in result.words)
@@ -50,7 +78,7 @@ class Verifier:
         found = []
         for span in spans:
             belief = float(np.mean([word.confidence for word in result.words[span]]))
-            match = min(belief, _match(lost[span].sum(), frames[span].sum()))
+            match = min(belief, _match(lost[span].sum() / (frames[span].sum() + _SPARE_FRAMES)))
             if match >= self.threshold:
                 found += [replace(word, confidence=match) for word in result.words[span]]
         return replace(result, words=tuple(found), alternatives=())
@@ -69,6 +97,6 @@ class Verifier:
         return np.diff(lost[edges]), np.diff(edges) * (heard.lattice.spans["word"] >= 0)
 
 
-def _match(lost: float, frames: float) -> float:
-    """The chance, roughly, that words which lose so many nats over so many frames were said."""
-    return float(1 / (1 + np.exp(np.clip(3 * (lost / (frames + 10) - _EVEN), -30, 30))))
+def _match(lost: float) -> float:
+    """The chance, roughly, that words which lose so many nats a frame were said."""
+    return float(1 / (1 + np.exp(np.clip(3 * (lost - _EVEN), -30, 30))))

@@ -1,13 +1,15 @@
 """Running one function over many shards. Results are always taken, and added, in shard order."""
 
 import os
+import signal
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from functools import cache, partial, reduce
 from itertools import chain, islice
+from queue import SimpleQueue
 from typing import Any, Generic, TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -25,6 +27,30 @@ class Column(Generic[Value]):
 
     def __init__(self, cells: Sequence[Any]) -> None:
         self.cells = cells
+
+
+class _Outcome(Generic[Value]):
+    """A future without locks. Ctrl-C could leave one held, and a thread waiting for it for ever."""
+
+    def __init__(self, bell: SimpleQueue[None]) -> None:
+        self._bell, self._done = bell, False
+        self._error: BaseException | None = None
+
+    def settle(self, call: Callable[[], Value]) -> None:
+        try:
+            self._value = call()
+        except BaseException as error:
+            self._error = error
+        self._done = True
+        self._bell.put(None)
+
+    def done(self) -> bool:
+        return self._done
+
+    def result(self) -> Value:
+        if self._error is not None:
+            raise self._error
+        return self._value
 
 
 class Workers:
@@ -74,21 +100,23 @@ class Workers:
         if len(first) < 2:
             yield from (function(task, *common) for task in tasks)
             return
-        unclaimed: deque[tuple[Future[Value], Callable[[], Value]]] = deque()
+        unclaimed: deque[tuple[_Outcome[Value], Callable[[], Value]]] = deque()
+        bell: SimpleQueue[None] = SimpleQueue()
 
-        def start(task: Any) -> Future[Value]:
-            future: Future[Value] = Future()
-            unclaimed.append((future, partial(function, task, *common)))
-            self._pool.submit(_run_next, unclaimed)  # type: ignore[union-attr]
-            return future
+        def start(task: Any) -> _Outcome[Value]:
+            outcome: _Outcome[Value] = _Outcome(bell)
+            unclaimed.append((outcome, partial(function, task, *common)))
+            with _uninterrupted():
+                self._pool.submit(_run_next, unclaimed)  # type: ignore[union-attr]
+            return outcome
 
-        def await_any(busy: list[Future[Value]]) -> None:
+        def await_any(busy: list[_Outcome[Value]]) -> None:
             # A thread of the pool must not wait for work that is queued behind it.
             if not (hasattr(_this_thread, "enlisted") and _run_next(unclaimed)):
-                wait(busy, return_when=FIRST_COMPLETED)
+                bell.get()
 
         try:
-            yield from map(Future.result, in_order(map(start, tasks), 2 * self.jobs, await_any))
+            yield from map(_Outcome.result, in_order(map(start, tasks), 2 * self.jobs, await_any))
         finally:
             unclaimed.clear()
 
@@ -125,17 +153,31 @@ def _enlist() -> None:
     _this_thread.enlisted = True
 
 
-def _run_next(unclaimed: deque[tuple[Future[Value], Callable[[], Value]]]) -> bool:
+def _run_next(unclaimed: deque[tuple[_Outcome[Value], Callable[[], Value]]]) -> bool:
     """Run the oldest task that no thread has claimed, if there is one."""
     try:
-        future, call = unclaimed.popleft()
+        outcome, call = unclaimed.popleft()
     except IndexError:
         return False
-    try:
-        future.set_result(call())
-    except BaseException as error:
-        future.set_exception(error)
+    outcome.settle(call)
     return True
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Put Ctrl-C off for a moment, so that it cannot leave one of the pool's own locks held."""
+    usual = signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or not callable(usual):
+        yield
+        return
+    pressed: list[tuple[Any, ...]] = []
+    signal.signal(signal.SIGINT, lambda *press: pressed.append(press))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)
+        if pressed:
+            usual(*pressed[0])
 
 
 @contextmanager

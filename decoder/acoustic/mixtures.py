@@ -1,13 +1,13 @@
 """Gaussian mixtures, one for each tied state."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Mixtures:
     """State `s` has Gaussians `first[s]:first[s + 1]`, and stays put with probability `stay[s]`.
 
@@ -44,6 +44,14 @@ class Mixtures:
     def states(self) -> int:
         """How many states there are."""
         return len(self.stay)
+
+    def shifted(self, shifts: NDArray[np.float32]) -> "Mixtures":
+        """The same with each state's means moved. Most of the `terms` need no working out again."""
+        other = replace(self, means=self.means + shifts[self.owner])
+        pairs, constants = self.terms[0].copy(), self.terms[1]
+        pairs[..., 1] = -pairs[..., 0] * other.means
+        vars(other)["terms"] = pairs, constants
+        return other
 
     @cached_property
     def owner(self) -> NDArray[np.intp]:

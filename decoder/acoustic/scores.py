@@ -23,7 +23,6 @@ class Scorer(NamedTuple):
     constants: NDArray[np.float32]
     family: NDArray[np.int32]
     rotations: NDArray[np.float32]
-    shifts: NDArray[np.float32]  # Added to each family's view, to suit one speaker.
     views: NDArray[np.float32]  # The block as each family sees it, and last as it is.
     view_ready: NDArray[np.bool_]
     parts: NDArray[np.float32]  # The last state's Gaussians, relative to the likeliest.
@@ -39,7 +38,6 @@ def make_scorer(mixtures: Mixtures) -> Scorer:
         *mixtures.terms,
         mixtures.family,
         mixtures.rotations,
-        shifts=np.zeros((families, dimensions), np.float32),
         views=_aligned(families + 1, dimensions, WIDTH),
         view_ready=np.zeros(families, np.bool_),
         parts=_aligned(int(np.diff(mixtures.first).max()), WIDTH),
@@ -84,7 +82,7 @@ def score_block(scorer: Scorer, state: int) -> int:
     if len(scorer.rotations):
         view = scorer.family[state]
         if not scorer.view_ready[view]:
-            _rotate(scorer.rotations, scorer.shifts, view, scorer.views)
+            _rotate(scorer.rotations, view, scorer.views)
             scorer.view_ready[view] = True
     views, pairs, parts = scorer.views, scorer.pairs, scorer.parts
     dimensions = views.shape[1]
@@ -124,12 +122,7 @@ def _add_square(
 
 
 @bare_kernel
-def _rotate(
-    rotations: NDArray[np.float32],
-    shifts: NDArray[np.float32],
-    family: int,
-    views: NDArray[np.float32],
-) -> None:
+def _rotate(rotations: NDArray[np.float32], family: int, views: NDArray[np.float32]) -> None:
     dimensions = views.shape[1]
     plain = len(rotations) * dimensions * WIDTH
     for column in range(0, dimensions, 8):
@@ -147,7 +140,7 @@ def _rotate(
             h = lanes.multiply_add(x, lanes.repeat(rotations, at + 7), h)
         at = family * dimensions + column
         for total in (a, b, c, d, e, f, g, h):
-            lanes.store(views, at * WIDTH, lanes.add(total, lanes.repeat(shifts, at)))
+            lanes.store(views, at * WIDTH, total)
             at += 1
 
 

@@ -10,14 +10,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from phonotrellis.decoder.acoustic.statistics import Occupancy, class_moments
 from phonotrellis.decoder.acoustic.transforms import power
 
 _ROUNDS, _FEW_FRAMES = (5, 10), 1000  # With few frames the prior rules, and the search is short.
 _STIFF, _STIFFER = 500.0, 700.0  # The prior's weight, in frames, outside its directions.
 _MOST_DIRECTIONS = 40
+_SPARSE_FRAMES = 180.0  # Fewer hold so few sounds that a map would fit the words, right or wrong.
 _OVERLAP = 6.0  # So many frames in a row are worth about one independent one.
-_ACCENT_FRAMES = 100.0
 
 
 @dataclass(frozen=True)
@@ -83,8 +82,9 @@ class SpeakerSpace:
         change = np.zeros((size + 1, size), np.float32)
         linear = np.eye(size, dtype=np.float32)
         # The more directions are known, the less is left for a speaker to differ in.
-        across = (_STIFF + _STIFFER * len(self.directions) ** 0.5) / worth
-        along = self.stiffness / worth
+        doubt = (1 + (_SPARSE_FRAMES / max(count, 1)) ** 2) / worth
+        across = (_STIFF + _STIFFER * len(self.directions) ** 0.5) * doubt
+        along = self.stiffness * doubt
         direction, last, restoring = 0 * change, 1.0, 0 * change
         for _ in range(min(count, _ROUNDS[count > _FEW_FRAMES])):
             seen = np.linalg.solve(linear, self.whitener)
@@ -107,16 +107,6 @@ class SpeakerSpace:
             pull -= step * pulled
             linear += step * (self.whitener @ direction[:-1])
         return change
-
-    def accent(
-        self, frames: NDArray[np.float32], states: NDArray[np.int32], family: NDArray[np.int32]
-    ) -> NDArray[np.float64]:
-        """How far the mapped frames of each family still lie from the target: families by size."""
-        seen = class_moments(frames, Occupancy.of_path(states, len(family)))
-        weights = seen.counts[:, None] * self.precisions
-        lead = seen.sums * self.precisions - weights * self.means
-        first = np.flatnonzero(np.diff(family, prepend=-1))
-        return np.add.reduceat(lead, first) / (np.add.reduceat(weights, first) + _ACCENT_FRAMES)
 
     def _weighed(
         self, change: NDArray[np.float32], along: NDArray[np.floating], across: float

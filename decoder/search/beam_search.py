@@ -1,6 +1,7 @@
 """Viterbi beam search over a network that is composed as the search reaches it."""
 
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,8 +24,10 @@ from phonotrellis.decoder.search.lattice import JOIN, LINK, Lattice, collect
 from phonotrellis.decoder.search.vocabulary import Vocabulary
 
 # `words` is a hash of the words so far, which tells a true rival from a change of timing.
+# `behind` is what pruning judges: the gap to the most promising token.
 TOKEN = np.dtype(
-    [("node", "i4"), ("state", "i4"), ("score", "f4"), ("link", "i4"), ("words", "i4")], align=True
+    [*((n, "i4") for n in ("node", "state", "link", "words")), ("score", "f4"), ("behind", "f4")],
+    align=True,
 )
 _PROGRESS = np.dtype(
     [
@@ -36,14 +39,16 @@ _PROGRESS = np.dtype(
 )
 _MOST_NODES = 1 << 20  # A fuller network is forgotten, and explored again where it is needed.
 _BINS = 64
+# A path that fits this frame well will fit the next few too, and pruning counts that in advance.
+_TREND, _MOST_PROMISE = np.float32(1.7), np.float32(70)
 
 
 class Pruning(NamedTuple):
-    """Keep about `most` paths, within `beam` nats of the best, and rivals within `margin`.
+    """Keep about `most` paths, within `beam` nats of the most promising, and rivals in `margin`.
 
     A word that ends further behind than `word_share` of the beam leads to no other. A path that
     loses to one with the same words is dropped, and the rivals that it had beaten with it, unless
-    `every_rival` is set.
+    `every_rival` is set. The sound's scores are multiplied by `emphasis`.
     """
 
     beam: float = np.inf
@@ -51,6 +56,7 @@ class Pruning(NamedTuple):
     margin: float = 0.0
     word_share: float = 1.0
     every_rival: bool = False
+    emphasis: float = 1.0
 
 
 class Search:
@@ -65,27 +71,22 @@ class Search:
         self._bins = np.zeros(_BINS, np.int32)
         self.scorer: Scorer
         self._moves: NDArray[np.float32]
-        self._scorers: dict[int, tuple[Mixtures, Scorer, NDArray[np.float32]]] = {}
+        self._scorers = WeakKeyDictionary[Mixtures, tuple[Scorer, NDArray[np.float32]]]()
 
-    def start(
-        self,
-        history: int,
-        mixtures: Mixtures,
-        pruning: Pruning,
-        shifts: NDArray[np.float32] | float = 0.0,
-    ) -> None:
-        """Begin a new utterance, in a state of the word graph. `shifts` are the scorer's."""
-        if id(mixtures) not in self._scorers:
+    def start(self, history: int, mixtures: Mixtures, pruning: Pruning) -> None:
+        """Begin a new utterance, in a state of the word graph."""
+        if mixtures not in self._scorers:
             moves = np.log(np.stack([mixtures.stay, 1 - mixtures.stay], axis=1))
-            self._scorers[id(mixtures)] = mixtures, make_scorer(mixtures), moves
-        _, self.scorer, self._moves = self._scorers[id(mixtures)]
-        self.scorer.shifts[:] = shifts
-        beam, most, margin, share, every = pruning  # Other types would be compiled for again.
-        self._pruning = Pruning(float(beam), int(most), float(margin), float(share), every)
+            self._scorers[mixtures] = make_scorer(mixtures), moves
+        self.scorer, moves = self._scorers[mixtures]
+        beam, most, margin, share, every, emphasis = pruning  # Other types would compile again.
+        limits = float(beam), int(most), float(margin), float(share)
+        self._pruning = Pruning(*limits, every, float(emphasis))
+        self._moves = moves * np.float32(pruning.emphasis)
         self._progress[0] = 0
         if start_node(self._network, history) < 0:
             self._renew_network()
-        self._tokens[0, 0] = start_node(self._network, history), -1, 0.0, -1, 0
+        self._tokens[0, 0] = start_node(self._network, history), -1, -1, 0, 0.0, 0.0
         self._progress["tokens"] = 1
 
     @property
@@ -157,6 +158,7 @@ def _advance(
     """False if out of room: for `needed` tokens and their links or, if that is -1, for nodes."""
     progress, nodes, arcs = counters[0], network.nodes, network.arcs
     beam, margins = np.float32(pruning.beam), (np.float32(pruning.margin), pruning.every_rival)
+    emphasis = np.float32(pruning.emphasis)
     for t in range(len(frames)):
         lane = t % WIDTH
         if lane == 0:
@@ -164,13 +166,12 @@ def _advance(
         frame, count = progress["frame"], progress["tokens"]
         old, new = tokens[frame % 2], tokens[1 - frame % 2]
         needed = count
-        cutoff, leader = np.float32(0), 0
-        word_beam = np.float32(pruning.word_share * progress["width"]) if frame else beam
+        width = np.float32(progress["width"]) if frame else beam
+        word_beam, leader, lead = np.float32(pruning.word_share) * width, 0, np.float32(-np.inf)
         for i in range(count):
             node = nodes[np.uint32(old[i]["node"])]
-            cutoff = min(cutoff, old[i]["score"])
-            if old[i]["score"] == 0:
-                leader = i
+            if old[i]["score"] > lead:
+                leader, lead = i, old[i]["score"]
             if old[i]["score"] < -word_beam and node["flags"] & CLOSES:
                 continue
             if node["first"] == UNEXPLORED and not explore(vocabulary, network, old[i]["node"]):
@@ -183,21 +184,22 @@ def _advance(
             return False
 
         # The leader's own score on this frame lets most hopeless moves be dropped unmade.
-        width = -cutoff if count > 0.8 * pruning.most else beam
-        reach = min(beam, width + np.float32(0.05) * beam)
-        best = np.float32(-np.inf)
+        reach = min(beam, width + np.float32(0.05) * beam) if count > 0.8 * pruning.most else beam
+        best, usual = np.float32(-np.inf), np.float32(-np.inf)
         if frame and count:
-            state = old[leader]["state"]
-            best = moves[state, 0] + score(scorer, state, lane)
+            usual = emphasis * score(scorer, old[leader]["state"], lane)
+            best = lead + moves[old[leader]["state"], 0] + usual
         made, linked = 0, progress["links"]
         for i in range(count):
             token = old[i]
             node, state, leaving = nodes[np.uint32(token["node"])], token["state"], token["score"]
             if frame:
-                value = leaving + moves[np.uint32(state), 0] + score(scorer, state, lane)
+                sound = emphasis * score(scorer, state, lane)
+                value = leaving + moves[np.uint32(state), 0] + sound
                 leaving += moves[np.uint32(state), 1]
-                if value >= best - reach:
-                    best = max(best, value)
+                hope = np.float32(value + _promise(sound, usual))
+                if hope >= best - reach:
+                    best = max(best, hope)
                     arrival = token["node"], state, value, token["link"], token["words"]
                     made, linked = _arrive(nodes, new, made, links, linked, margins, arrival)
             if token["score"] < -word_beam and node["flags"] & CLOSES:
@@ -208,18 +210,33 @@ def _advance(
                 value = leaving + arc["weight"]
                 if value < -reach and frame:
                     break
-                value += score(scorer, arc["state"], lane)
-                if value >= best - reach:
-                    best = max(best, value)
+                sound = emphasis * score(scorer, arc["state"], lane)
+                value += sound
+                hope = np.float32(value + _promise(sound, usual))
+                if hope >= best - reach:
+                    best = max(best, hope)
                     if link < 0 and frame:
                         link, linked = np.int32(linked), linked + 1
                         words = _leave(vocabulary.word, node, token, frame, links[link])
                     arrival = arc["target"], arc["state"], value, link, words
                     made, linked = _arrive(nodes, new, made, links, linked, margins, arrival)
-        progress["tokens"] = _prune(new, made, best, reach, pruning.most, bins)
+        top = np.float32(-np.inf)
+        for i in range(made):
+            token = new[i]
+            top = max(top, token["score"])
+            sound = emphasis * score(scorer, token["state"], lane)
+            token["behind"] = best - (token["score"] + _promise(sound, usual))
+        progress["width"] = _narrowed(new, made, reach, pruning.most, bins)
+        progress["tokens"] = _prune(new, made, top, np.float32(progress["width"]))
         progress["frame"], progress["links"] = frame + 1, linked
-        progress["offset"], progress["width"] = progress["offset"] + best, reach
+        progress["offset"] += top
     return True
+
+
+@inlined_kernel
+def _promise(sound: np.float32, usual: np.float32) -> np.float32:
+    """What a state is expected to gain on the leader's. The bound keeps a click from deciding."""
+    return min(max(_TREND * (sound - usual), -_MOST_PROMISE), _MOST_PROMISE)
 
 
 @inlined_kernel
@@ -271,30 +288,31 @@ def _join(link: Any, winner: int, loser: int, lead: float) -> None:
 
 
 @inlined_kernel
-def _prune(
-    tokens: NDArray[Any],
-    count: int,
-    best: np.float32,
-    beam: np.float32,
-    most: int,
-    bins: NDArray[np.int32],
-) -> int:
-    """Keep the tokens in the beam, narrowed until about `most` remain, and make the best zero."""
-    if count > most and beam < np.inf:
-        for b in range(_BINS):
-            bins[b] = 0
-        per_nat = np.float32(_BINS) / beam
-        for i in range(count):
-            bins[np.uint32(min((best - tokens[i]["score"]) * per_nat, _BINS - 1))] += 1
-        total, b = 0, 0
-        while b < _BINS and total < most:
-            total, b = total + bins[b], b + 1
-        beam = np.float32(b) / per_nat
+def _narrowed(
+    tokens: NDArray[Any], count: int, beam: np.float32, most: int, bins: NDArray[np.int32]
+) -> np.float32:
+    """The beam, or a narrower one that holds about `most` tokens."""
+    if count <= most or beam == np.inf:
+        return beam
+    for b in range(_BINS):
+        bins[b] = 0
+    per_nat = np.float32(_BINS) / beam
+    for i in range(count):
+        bins[np.uint32(min(tokens[i]["behind"] * per_nat, _BINS - 1))] += 1
+    total, b = 0, 0
+    while b < _BINS and total < most:
+        total, b = total + bins[b], b + 1
+    return np.float32(b) / per_nat
+
+
+@inlined_kernel
+def _prune(tokens: NDArray[Any], count: int, top: np.float32, beam: np.float32) -> int:
+    """Keep the tokens in the beam, with scores relative to `top`."""
     kept = 0
     for i in range(count):
-        tokens[i]["score"] -= best
+        tokens[i]["score"] -= top
         tokens[np.uint64(kept)] = tokens[i]
-        kept += tokens[i]["score"] >= -beam
+        kept += tokens[i]["behind"] <= beam
     return kept
 
 

@@ -17,7 +17,7 @@ from phonotrellis.decoder.acoustic.statistics import Occupancy, class_moments
 from phonotrellis.decoder.acoustic.tying import STEPS
 from phonotrellis.decoder.acoustic.updates import fit_singles
 from phonotrellis.decoder.search.forward_backward import expected_ends
-from phonotrellis.listener import Heard
+from phonotrellis.heard import Heard
 
 Ends = NDArray[np.float64]
 # Frames overlap and are far from independent, so their log-likelihoods are scaled down.

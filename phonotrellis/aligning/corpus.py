@@ -47,15 +47,20 @@ def _is_interval(utterance: Utterance) -> bool:
 def _whole(parts: dict[Utterance, Result]) -> Result:
     """One result for a recording, from those of its intervals."""
     order = sorted(parts, key=lambda each: each.start)
-    path, name = order[0].path, order[0].name.rpartition("-")[0]
+    path, first = order[0].path, order[0].name
+    names = (n for n in (first, first.rpartition("-")[0]) if n.rpartition("/")[2] == path.stem)
     whole = Result.join(
-        (parts[each] for each in order),
+        (_said_by(each.speaker, parts[each]) for each in order),
         duration=audio_info(path).seconds,
         path=str(path),
-        name=name if name.endswith(path.stem) else path.stem,
+        name=next(names, path.stem),
     )
     # Speakers may overlap.
     return replace(whole, words=tuple(sorted(whole.words, key=lambda word: word.start)))
+
+
+def _said_by(speaker: str, result: Result) -> Result:
+    return replace(result, words=tuple(replace(word, speaker=speaker) for word in result.words))
 
 
 def _noted(result: Result) -> Result:

@@ -16,8 +16,9 @@ from phonotrellis.decoder.search.beam_search import Pruning
 from phonotrellis.decoder.search.composition import CLOSES
 from phonotrellis.decoder.search.lattice import Lattice
 from phonotrellis.decoder.search.vocabulary import Pronunciations, Weights
+from phonotrellis.heard import Heard
 from phonotrellis.lexicon.word_graph import WordGraph
-from phonotrellis.listener import Heard, Listener
+from phonotrellis.listener import Listener
 from phonotrellis.model import Model
 from phonotrellis.pools import voices
 
@@ -60,7 +61,7 @@ class Fitter:
         """Adapt to the pool, and follow each sentence through its recording."""
         sayable = [self._sayable(words) for words in sentences]
         listener, starts = self._strict([list(words.values()) for words in sayable])
-        listener.first_pruning = _ROUGH
+        listener.first_pruning = listener.quick_pruning = _ROUGH
         first = list(map(listener.first_pass, pool, starts))
         groups = voices(first, speaker, map(" ".join, sentences))
         adapted = [heard for group in groups for heard in listener.adapt(group)]

@@ -24,7 +24,7 @@ def aligned(
     if len(ends):
         said, trust = fit.heard.lattice.spans["word"].tolist(), _confidences(fit)
         previous = 0
-        for span, phones, sound in fit.listener.timings(fit.heard, ends):
+        for span, phones, sound in fit.heard.timings(fit.listener.acoustics, ends):
             at, begins, stops = said[span], phones[0].start, phones[-1].end
             if at != STRAY:
                 sure = min(trust[span], 0.25) if at in fit.forced else trust[span]

@@ -34,8 +34,26 @@ class _Commands(click.Group):
             return _output_lost(_CLOSED_PIPE)
 
 
+def _show_version(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import PackageNotFoundError, version
+
+        try:
+            click.echo(f"phonotrellis, version {version('phonotrellis')}")
+        except PackageNotFoundError:
+            click.echo("phonotrellis, from a checkout that is not installed")
+        ctx.exit()
+
+
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="phonotrellis")
+@click.option(
+    "--version",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_show_version,
+    help="Show the version and exit.",
+)
 def group() -> None:
     """Train a speech recogniser, decode audio and score the result."""
 
@@ -75,7 +93,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         status = _output_lost(
             _CLOSED_PIPE if closed else _fail(f"{where}{error.strerror or error}", 1)
         )
-    gc.freeze()  # Likewise on the way out.
+    if not status:  # An error's traceback may hold a resampler, which complains if it is not freed.
+        gc.freeze()  # Likewise on the way out.
     sys.exit(status or 0)
 
 

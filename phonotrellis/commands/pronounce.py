@@ -1,13 +1,8 @@
 """`phonotrellis pronounce`."""
 
 import logging
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import click
-
-if TYPE_CHECKING:
-    from phonotrellis.lexicon.dictionary import Lexicon
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +28,9 @@ def command(
 
     Correct the lines and pass them to --lexicon. The exit status is 1 if a word gets no phones.
     """
+    from phonotrellis.guessing import Guesser
     from phonotrellis.lexicon.dictionary import Lexicon
+    from phonotrellis.lexicon.spelling import Spelling
     from phonotrellis.lexicon.text import each_sentence, fold, normalise
     from phonotrellis.lexicon.unspaced import is_unspaced
 
@@ -42,14 +39,15 @@ def command(
     if sum(map(bool, (lexicon, model, letters or spelling))) > 1:
         raise click.UsageError("give only one of --lexicon, --model and --letters or --spelling")
     if letters or spelling:
-        known, trained = Lexicon(), None
+        rules = Spelling.read(spelling) if spelling else Spelling()
+        known, guesser, phones = Lexicon(), Guesser(spelling=rules.to_arrays()), None
     elif lexicon:
-        known, trained = Lexicon.read(lexicon), None
+        known, guesser, phones = Lexicon.read(lexicon), Guesser(), None
     else:
         from phonotrellis.model import Model
 
         trained = Model.load(model)
-        known = trained.lexicon
+        known, guesser, phones = trained.lexicon, trained.guesser, trained.acoustics.phones
 
     found = []
     for typed in word:
@@ -57,8 +55,7 @@ def command(
         found += normalise(typed, whole) or [typed.strip()]
     found += [each for line in each_sentence(text, known) for each in line] if text else []
     words = [each for each in dict.fromkeys(found) if not (missing and each in known)]
-    new = [each for each in words if each not in known]
-    guesses = trained.pronounce(new) if trained else _guess(new, known, spelling)
+    guesses = guesser.guess(words, known, phones)
     entries = {each: known.get(each) or guesses.get(each, ()) for each in words}
     click.echo(Lexicon(entries).to_text(), nl=False)
     if known and guesses and not missing:
@@ -68,15 +65,3 @@ def command(
     for each in failed:
         log.error("error: no phones can be guessed for %r; write its entry yourself", each)
     return 1 if failed else 0
-
-
-def _guess(words: Sequence[str], known: "Lexicon", rules: str | None) -> "Lexicon":
-    from phonotrellis.lexicon.dictionary import Lexicon
-    from phonotrellis.lexicon.letter_to_sound import LetterToSound
-    from phonotrellis.lexicon.spelling import Spelling
-
-    if known:
-        sounds = LetterToSound.learn(known).pronounce_all(words) if words else []
-    else:
-        sounds = list(map((Spelling.read(rules) if rules else Spelling()).pronounce, words))
-    return Lexicon({word: [phones] for word, phones in zip(words, sounds, strict=True) if phones})

@@ -42,10 +42,12 @@ def command(
 
     Nothing is overwritten. The same command continues where it stopped.
     """
+    from phonotrellis.lexicon.grammar import read_phrase_lines
+
     if not speaker.strip() or speaker.startswith(".") or {"/", "\\"} & set(speaker):
         raise PhonotrellisError(f"the speaker {speaker!r} must be a plain name for a folder")
     folder = Path(out, speaker)
-    wanted = _read_prompts(phrases) * times
+    wanted = [typed for typed, _ in read_phrase_lines(phrases)] * times
     missing = _not_yet_recorded(wanted, folder)
     done = len(wanted) - len(missing)
     if missing:
@@ -62,17 +64,6 @@ def command(
             _save(folder, phrase, take, microphone.rate)
             done += 1
     click.echo(f"{folder} has {done} of the {len(wanted)} recordings", err=True)
-
-
-def _read_prompts(path: str) -> list[str]:
-    """The phrases as they were typed, which is how they are read aloud and saved."""
-    from phonotrellis.lexicon.files import read_text
-    from phonotrellis.lexicon.grammar import read_phrases
-    from phonotrellis.lexicon.text import normalise
-
-    read_phrases(path)  # It refuses what is no list of phrases.
-    lines = (" ".join(line.split()) for line in read_text(path).splitlines())
-    return [line for line in lines if not line.startswith("#") and normalise(line)]
 
 
 def _not_yet_recorded(wanted: list[str], folder: Path) -> list[str]:

@@ -34,7 +34,12 @@ class Tier:
     parent: str | None = None
 
 
-def read_textgrid(path: Path) -> list[Tier]:
+def read_annotations(path: Path) -> list[Tier]:
+    """Read an ELAN file or, under any other suffix, a TextGrid."""
+    return _read_elan(path) if path.suffix.lower() == ".eaf" else _read_textgrid(path)
+
+
+def _read_textgrid(path: Path) -> list[Tier]:
     """Read Praat's long or short text format.
 
     praatio is not used, because it drops the end of a cut-off file, or of one without a final line
@@ -97,7 +102,7 @@ def _is_time(typed: str) -> bool:
         return False
 
 
-def read_elan(path: Path) -> list[Tier]:
+def _read_elan(path: Path) -> list[Tier]:
     """Read the independent tiers of an .eaf file, and those that label their annotations."""
     from xml.etree import ElementTree
 

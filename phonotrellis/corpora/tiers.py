@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
-from phonotrellis.corpora.annotations import Interval, Tier, read_elan, read_textgrid
+from phonotrellis.corpora.annotations import Interval, Tier, read_annotations
 
 # Words in a tier's name that say what it holds. Whatever else is in the name is the speaker.
 _NOT_SPEECH = re.compile(
@@ -25,11 +25,10 @@ _LONGEST_JOINED_SECONDS = 20.0
 
 def read_tiers(path: Path, unused: set[str]) -> list[Interval]:
     """Return the utterances in order of time, and add the other tiers' names to `unused`."""
-    tiers = read_elan(path) if path.suffix.lower() == ".eaf" else read_textgrid(path)
     phrases: dict[str, list[Interval]] = defaultdict(list)
     words: dict[str, list[Interval]] = defaultdict(list)
     word_tiers: dict[str, str] = {}
-    for tier in tiers:
+    for tier in read_annotations(path):
         intervals = [
             Interval(max(each.start, 0.0), each.end, " ".join(each.text.split()))
             for each in tier.intervals

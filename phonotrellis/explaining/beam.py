@@ -9,7 +9,8 @@ from phonotrellis.audio.features import FRAME_SECONDS
 from phonotrellis.decoder.acoustic.tying import STEPS
 from phonotrellis.decoder.search.beam_search import Pruning, Search
 from phonotrellis.decoder.search.lattice import Lattice
-from phonotrellis.listener import Heard, Listener
+from phonotrellis.heard import Heard
+from phonotrellis.listener import Listener
 
 _WIDENINGS = 1, 2, 4, 8
 
@@ -48,7 +49,7 @@ def watch(listener: Listener, heard: Heard) -> Trellis:
     for frame in range(len(frames)):
         search.advance(frames[frame : frame + 1])
         tokens = search.active
-        np.minimum.at(behind[frame], acoustics.tying.family[tokens["state"]], -tokens["score"])
+        np.minimum.at(behind[frame], acoustics.tying.family[tokens["state"]], tokens["behind"])
         paths[frame] = len(tokens)
     return Trellis(heard.recording.starts, acoustics.phones, behind, paths, listener.pruning.beam)
 

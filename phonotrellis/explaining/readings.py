@@ -12,8 +12,9 @@ from phonotrellis.decoder.acoustic.tying import STEPS
 from phonotrellis.decoder.search.vocabulary import Pronunciations
 from phonotrellis.errors import PhonotrellisError
 from phonotrellis.guessing import some
+from phonotrellis.heard import Heard
 from phonotrellis.lexicon.word_graph import WordGraph
-from phonotrellis.listener import Heard, Listener
+from phonotrellis.listener import Listener
 from phonotrellis.model import Model
 from phonotrellis.results import Phone
 
@@ -95,7 +96,9 @@ def read_as(words: Sequence[str], heard: Heard, listener: Listener, model: Model
 
     *chances, ending = _chances(listener.graph, words)
     spans = [Span("", end, weights.pause) for end in forced.lattice.spans["end"].tolist()]
-    for word, chance, (at, phones, _) in zip(words, chances, forcer.timings(forced), strict=True):
+    for word, chance, (at, phones, _) in zip(
+        words, chances, forced.timings(acoustics), strict=True
+    ):
         way = ways[word][tuple(phone.phone for phone in phones)]
         spans[at] = Span(word, spans[at].end, weighted(chance) + way, phones)
     states = forced.lattice.states

@@ -10,11 +10,13 @@ from phonotrellis.errors import PhonotrellisError
 from phonotrellis.explaining.beam import nearest_rival, rival_words, watch
 from phonotrellis.explaining.explanation import Explanation
 from phonotrellis.explaining.readings import read_as
+from phonotrellis.heard import Heard
 from phonotrellis.lexicon.text import normalise
-from phonotrellis.listener import Heard, Listener
+from phonotrellis.listener import Listener
 from phonotrellis.model import Model
 from phonotrellis.recordings import Recording
 from phonotrellis.results import Result
+from phonotrellis.verifying import Verifier
 
 
 def explain(
@@ -34,6 +36,8 @@ def explain(
     heard = listener.hear(cepstra(front_end, samples, recording.start))
     if not len(heard.features):
         raise PhonotrellisError(f"{where}no speech, so there is nothing to explain")
+    if isinstance(read, Verifier):
+        heard, _ = read.clearest(heard)
     spoken = listener.spoken(heard.lattice)
     winner = read_as(spoken, heard, listener, model) if len(heard.lattice.links) else None
     if winner is None:

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from phonotrellis.outputs.escapes import one_line
+from phonotrellis.outputs.voices import voices
 from phonotrellis.results import Result, Word
 
 _LINE_LETTERS = 42
@@ -38,9 +40,15 @@ def _clock(seconds: float, point: str) -> str:
     return f"{whole // 3600:02d}:{whole // 60 % 60:02d}:{whole % 60:02d}{point}{milliseconds:03d}"
 
 
-def _cues(result: Result) -> Iterator[tuple[float, float, str]]:
-    groups = list(_groups(result.words))
-    limits = [group[0].start for group in groups[1:]] + [result.duration]
+def _cues(result: Result) -> list[tuple[float, float, str]]:
+    """People who talk at once get cues of their own, which players show one above the other."""
+    each = (_voice_cues(voice.words, result.duration) for voice in voices(result.words))
+    return sorted(chain.from_iterable(each), key=lambda cue: cue[0])
+
+
+def _voice_cues(words: Sequence[Word], duration: float) -> Iterator[tuple[float, float, str]]:
+    groups = list(_groups(words))
+    limits = [group[0].start for group in groups[1:]] + [duration]
     for group, limit in zip(groups, limits, strict=False):
         start = group[0].start
         # A short cue lingers into the pause after it, so that it can be read.

@@ -1,28 +1,54 @@
 """Tiers of words and phones, for Praat and ELAN."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
 from phonotrellis.outputs.escapes import one_line
+from phonotrellis.outputs.voices import voices
 from phonotrellis.results import Result
 
 # A start, an end and a label. The times are whole ticks, so that neighbours meet exactly.
 _Interval = tuple[int, int, str]
+_Span = tuple[float, float, str]  # The same in seconds.
 _PRAAT_TICKS_A_SECOND = 10**9
 _ELAN_TICKS_A_SECOND = 1000
+_FLAGS = re.compile(r"(.* - )?doubtful( \d+)?|unexplained")
+
+
+def lost_tiers(result: Result, old: Path) -> list[str]:
+    """The labelled tiers of a TextGrid or ELAN file that the result has nothing to replace with."""
+    from phonotrellis.corpora.annotations import read_annotations
+
+    labelled = (t.name for t in read_annotations(old) if any(i.text.strip() for i in t.intervals))
+    written = _spans(result).keys()
+    return [name for name in labelled if name not in written and not _FLAGS.fullmatch(name)]
+
+
+def _spans(result: Result) -> dict[str, list[_Span]]:
+    """What each tier holds, by its name. The names are those that a corpus's tiers may have."""
+    spans: dict[str, list[_Span]] = {}
+    for speaker, number, words in voices(result.words):
+        before, after = f"{one_line(speaker)} - " * bool(speaker), f" {number}" * (number > 1)
+        kinds = {
+            "words": [(word.start, word.end, word.word) for word in words],
+            "phones": [(p.start, p.end, p.phone) for word in words for p in word.phones],
+        }
+        if doubtful := [(word.start, word.end, word.word) for word in words if word.doubtful]:
+            kinds["doubtful"] = doubtful
+        spans |= {before + kind + after: tier for kind, tier in kinds.items()}
+    for start, end in sorted(result.unexplained):
+        tier = spans.setdefault("unexplained", [])
+        if tier and start < tier[-1][1]:  # Both speakers' intervals may hold the same sound.
+            start, earlier_end, _ = tier.pop()
+            end = max(end, earlier_end)
+        tier.append((start, end, "speech"))
+    return spans
 
 
 def _tiers(result: Result, ticks_a_second: int) -> tuple[int, dict[str, list[_Interval]]]:
     """Return the recording's length in ticks, and the labelled intervals of each tier."""
-    words = result.words
-    spans = {
-        "words": [(word.start, word.end, word.word) for word in words],
-        "phones": [(each.start, each.end, each.phone) for word in words for each in word.phones],
-    }
-    if doubtful := [(word.start, word.end, word.word) for word in words if word.doubtful]:
-        spans["doubtful"] = doubtful
-    if result.unexplained:
-        spans["unexplained"] = [(start, end, "speech") for start, end in result.unexplained]
+    spans = _spans(result)
     duration = result.duration or max(
         (end for tier in spans.values() for _, end, _ in tier), default=0
     )
@@ -30,9 +56,7 @@ def _tiers(result: Result, ticks_a_second: int) -> tuple[int, dict[str, list[_In
     return length, {name: _apart(tier, ticks_a_second, length) for name, tier in spans.items()}
 
 
-def _apart(
-    spans: Iterable[tuple[float, float, str]], ticks_a_second: int, length: int
-) -> list[_Interval]:
+def _apart(spans: Iterable[_Span], ticks_a_second: int, length: int) -> list[_Interval]:
     """Fit intervals into the file without overlap. One with no room joins the label before it."""
     intervals: list[_Interval] = []
     reached = 0
@@ -67,20 +91,23 @@ def textgrid(result: Result) -> str:
         lines += [
             f"    item [{number}]:",
             '        class = "IntervalTier"',
-            f'        name = "{name}"',
+            f"        name = {_quoted(name)}",
             "        xmin = 0",
             f"        xmax = {time(length)}",
             f"        intervals: size = {len(intervals)}",
         ]
         for place, (start, end, label) in enumerate(intervals, 1):
-            quoted = label.replace('"', '""')
             lines += [
                 f"        intervals [{place}]:",
                 f"            xmin = {time(start)}",
                 f"            xmax = {time(end)}",
-                f'            text = "{quoted}"',
+                f"            text = {_quoted(label)}",
             ]
     return "\n".join(lines) + "\n"
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"'
 
 
 def _with_gaps(labelled: list[_Interval], length: int) -> list[_Interval]:

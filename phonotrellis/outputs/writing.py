@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from phonotrellis.audio.suffixes import AUDIO_SUFFIXES
 from phonotrellis.errors import PhonotrellisError
 from phonotrellis.files import replacing
 from phonotrellis.outputs import lines, subtitles, tiers
@@ -47,6 +48,9 @@ def write_results(
         named = (result for result in named if not result.error)
     if out == "-":
         out = None
+    if out is not None and os.path.isfile(out) and Path(out).suffix.lower() in AUDIO_SUFFIXES:
+        # As in `--out *.wav`, where the name of the output was forgotten.
+        raise PhonotrellisError(f"{out}: a recording, which would be lost; give --out another name")
     if format in SUFFIXES:
         if out is not None and _is_folder(out):
             return _write_folder(named, format, Path(out))
@@ -57,6 +61,8 @@ def write_results(
                     f"a {format} file holds one recording, and there are more; give --out a folder"
                 )
             return _write_folder(itertools.chain(first, named), format, Path(out))
+        if first and out is not None:
+            _spare_annotations(first[0], Path(out))
         named = iter(first)
     if out is not None:
         if os.path.isdir(out):
@@ -96,7 +102,22 @@ def _write_folder(results: Iterable[Result], format: str, folder: Path) -> None:
             counts[_as_disks_compare(stem)] += 1
             name = f"{stem}-{counts[_as_disks_compare(stem)]}"
         counts[_as_disks_compare(name)] = 1
-        _write_file([_RENDERERS[format](result)], folder / f"{name}{SUFFIXES[format]}")
+        path = folder / f"{name}{SUFFIXES[format]}"
+        _spare_annotations(result, path)
+        _write_file([_RENDERERS[format](result)], path)
+
+
+def _spare_annotations(result: Result, path: Path) -> None:
+    """Tiers beside a recording are its transcript, and may be days of someone's work."""
+    if path.suffix.lower() not in (".textgrid", ".eaf") or not os.path.isfile(path):
+        return
+    recording = Path(result.path)
+    beside = os.path.realpath(path.parent) == os.path.realpath(recording.parent)
+    paired = beside and path.stem in (recording.stem, recording.name)
+    if paired and (lost := tiers.lost_tiers(result, path)):
+        raise PhonotrellisError(
+            f"{path}: replacing it would lose the tiers {', '.join(lost)}; give --out another place"
+        )
 
 
 def _as_disks_compare(name: str) -> str:

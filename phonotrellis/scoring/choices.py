@@ -12,8 +12,8 @@ from phonotrellis.errors import PhonotrellisError
 # One choice is made in each slot, and each choice is some tokens or none.
 Slots = list[list[list[str]]]
 
-MOST_NESTING = 20
-MOST_READINGS = 4096
+_MOST_NESTING = 20
+_MOST_READINGS = 4096
 _MOST_CELLS = 400_000_000
 _CELLS_A_ROW = 1000  # What numpy's overhead on one row of the table is worth.
 _FEW_READINGS = 128
@@ -28,8 +28,8 @@ def parse_alternatives(text: str, tokens: Callable[[str], list[str]]) -> Slots:
     open_braces: list[tuple[Slots, list[list[str]]]] = []
     for piece in re.split(r"([{}])", text):
         if piece == "{":
-            if len(open_braces) == MOST_NESTING:
-                raise PhonotrellisError(f"braces nest over {MOST_NESTING} deep")
+            if len(open_braces) == _MOST_NESTING:
+                raise PhonotrellisError(f"braces nest over {_MOST_NESTING} deep")
             open_braces.append((slots, []))
             slots = []
         elif piece == "}":
@@ -43,8 +43,8 @@ def parse_alternatives(text: str, tokens: Callable[[str], list[str]]) -> Slots:
             slots.append([tokens(first)])
             for other in others:
                 open_braces[-1][1].extend(readings(slots))
-                if len(open_braces[-1][1]) > MOST_READINGS:
-                    raise PhonotrellisError(f"over {MOST_READINGS} alternatives in one place")
+                if len(open_braces[-1][1]) > _MOST_READINGS:
+                    raise PhonotrellisError(f"over {_MOST_READINGS} alternatives in one place")
                 slots = [[tokens(other)]]
     if open_braces:
         raise PhonotrellisError("a { is never closed; add its }")
@@ -53,8 +53,8 @@ def parse_alternatives(text: str, tokens: Callable[[str], list[str]]) -> Slots:
 
 def readings(slots: Slots) -> list[list[str]]:
     """Return every way to read the slots."""
-    if _count(slots) > MOST_READINGS:
-        raise PhonotrellisError(f"alternatives give over {MOST_READINGS} readings; split the line")
+    if _count(slots) > _MOST_READINGS:
+        raise PhonotrellisError(f"alternatives give over {_MOST_READINGS} readings; split the line")
     return [list(itertools.chain.from_iterable(way)) for way in itertools.product(*slots)]
 
 

@@ -137,9 +137,8 @@ class Score(Counts):
             characters += len(said)
             if wrong := each.errors:
                 # The hint confines the search to a band, which matters for long recordings.
-                errors += Levenshtein.distance(
-                    said, " ".join(each.hypothesis), score_hint=8 * wrong
-                )
+                hint = wrong * len(said) // max(len(each.reference), 1)
+                errors += Levenshtein.distance(said, " ".join(each.hypothesis), score_hint=hint)
         return errors / max(characters, 1)
 
     @cached_property

@@ -46,7 +46,7 @@ def adapt(model: Model, corpus: Corpus, workers: Workers) -> tuple[Model, Report
             frames, states = zip(
                 *workers.each(shards.sample, plain, alignment, stride), strict=True
             )
-            change = speakers.matrix(speaker_change(speakers, frames, states))
+            change = speakers.matrix(speaker_change(speakers, frames, states, _MOST_FRAMES))
             matrix = np.vstack(
                 [projection.matrix[:-1] @ change[:-1], apply(change, projection.matrix[-1:])]
             )

@@ -49,7 +49,7 @@ def train(
 
     With `out`, the model is saved there, and a run that is cut short resumes when it is repeated.
     """
-    checked(Options(lm=lm, text=text))
+    text = checked(Options(lm=lm, text=text)).get("text")  # A generator has become a list.
     if until not in STAGES:
         raise PhonotrellisError(f"no stage {until!r}; choose from {', '.join(STAGES)}")
     if out is not None:

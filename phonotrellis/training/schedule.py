@@ -2,11 +2,12 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from phonotrellis.acoustics import Acoustics, Projection
+from phonotrellis.acoustics import Acoustics, Projection, without_offset
 from phonotrellis.audio.features import FrontEnd
 from phonotrellis.audio.normalisation import delta_projection
 from phonotrellis.decoder.acoustic import transforms, updates
@@ -86,7 +87,7 @@ class Schedule:
         self.stage, self.chosen = "mono", chosen
         mean, firmness = self.workers.total(shards.channel_sums, self.clips).prior()
         deltas = delta_projection(len(mean), DIMENSIONS)
-        self.projection = Projection(mean, firmness, deltas).linear(deltas)
+        self.projection = Projection(mean, firmness, without_offset(deltas))
         self._project(1)
         self._tie(Tying.monophones(len(self._fixed[2])))
         both = self.workers.total(shards.loudness_moments, self.clips, self.features)
@@ -201,14 +202,14 @@ class Schedule:
         work = self.clips, self.alignment, self.projection, len(self.tying.family)
         classes, scatter = self.workers.total(shards.spliced_moments, *work)
         matrix = transforms.discriminants(classes, scatter, DIMENSIONS)
-        self.projection = self.projection.linear(matrix)
+        self.projection = replace(self.projection, matrix=without_offset(matrix))
         self._project(self._copies)
         mixtures = self._refine(self._singles(), self._gaussians() / 3, "u")
         moments, _, scatter = self._accumulate(mixtures, with_scatter=True)
         counts, covariances = transforms.within_gaussians(mixtures, moments, scatter, 50.0)
         counts[:STEPS] /= 10
         matrix = matrix @ transforms.decorrelation(counts, covariances)
-        self.projection = self.projection.linear(matrix)
+        self.projection = replace(self.projection, matrix=without_offset(matrix))
         self._project(self._copies)
 
     def _retie(self, share: float) -> None:

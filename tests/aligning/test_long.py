@@ -144,3 +144,17 @@ def test_telephone_speech_is_cut_too(join, shared, tmp_path):
     cut = cut_long(read_corpus(path), Workers(1)).utterances
     assert len(cut) >= len(speech.texts) / 2
     assert misplaced(cut, speech) < 0.02
+
+
+def test_speakers_who_overlap_keep_their_own_words(own, join, clips, tmp_path, write):
+    speech = join(clips[:1])
+    rows = ["path,text,speaker,start,end"]
+    for folder in "a", "b":
+        speech.save(tmp_path / folder / "01.wav")
+        rows += [f'{folder}/01.wav,"{speech.text}",{name},0,9' for name in ("Ann", "Bob")]
+    results = list(own.align_files(write("\n".join(rows), "talk.csv")))
+    assert [result.name for result in results] == ["a/01", "b/01"]
+    write_results(results, "textgrid", tmp_path / "out")
+    grid = textgrid.openTextgrid(tmp_path / "out/a/01.TextGrid", False)
+    for tier in "words", "Bob - words":
+        assert [each.label for each in grid.getTier(tier).entries] == speech.words

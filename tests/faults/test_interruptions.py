@@ -156,3 +156,26 @@ def test_a_closed_standard_error_does_no_harm(cli, write):
     path = write("one-1 a b\n")
     done = cli("score", path, path, preexec_fn=lambda: os.close(2))
     assert done.returncode == 0 and "0.00%" in done.stdout
+
+
+# Presses Ctrl-C just as the main thread has taken its Nth lock, before it is ready to let go.
+UNLUCKY = """
+import os, signal, sys, time
+from phonotrellis.workers import workers_for
+left = iter(range(int(sys.argv[1]), 0, -1))
+def watch(frame, event, function):
+    if event == "c_return" and function.__name__ in ("acquire", "__enter__") and next(left) == 1:
+        sys.setprofile(None)
+        os.kill(os.getpid(), signal.SIGINT)
+with workers_for(2) as workers:
+    results = workers.stream(time.sleep, [0.01] * 100)
+    next(results)
+    sys.setprofile(watch)
+    list(results)
+"""
+
+
+@pytest.mark.parametrize("locks", range(1, 9))
+def test_a_program_ends_wherever_ctrl_c_finds_it(start, locks):
+    process = start("-c", UNLUCKY, locks, preexec_fn=heed_interrupts)
+    assert process.communicate(timeout=20)[1].endswith("KeyboardInterrupt\n")

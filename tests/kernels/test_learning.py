@@ -8,6 +8,7 @@ from kernels.conftest import PHONES, Task, moments_of, occupancy_of, random_mixt
 from scipy.linalg import subspace_angles
 
 from phonotrellis.decoder.acoustic import transforms, trees, updates
+from phonotrellis.decoder.acoustic.accents import accented
 from phonotrellis.decoder.acoustic.speakers import SpeakerSpace, apply
 from phonotrellis.decoder.acoustic.statistics import family_scatter, gaussian_moments
 from phonotrellis.decoder.acoustic.tying import BEGINS, STEPS, Tying
@@ -156,7 +157,7 @@ def test_fmllr_undoes_an_affine_distortion():
     )
     assert error_left(space, heard, clean, states, len(heard)) < 0.05
     assert error_left(space, heard, clean, states, 0) == pytest.approx(1)
-    assert 0.5 < error_left(space, heard, clean, states, 10) < 1
+    assert 0.5 < error_left(space, heard, clean, states, 60) < 1
 
 
 def test_fmllr_needs_less_speech_where_known_speakers_differed():
@@ -168,5 +169,29 @@ def test_fmllr_needs_less_speech_where_known_speakers_differed():
         (clean + n * (clean @ way + shift)).astype("f4") for n in (-1, -0.5, 0.5, 1, 0.8)
     )
     informed = space.knowing(np.stack([space.estimate(each, states).ravel() for each in known]))
-    before, after = (error_left(each, new, clean, states, 40) for each in (space, informed))
+    before, after = (error_left(each, new, clean, states, 150) for each in (space, informed))
     assert after < 0.7 * before
+
+
+def test_fmllr_barely_follows_a_single_word():
+    random = np.random.default_rng(0)
+    space, clean, states = speaker_space(random)
+    heard = (clean + random.normal(size=8)).astype("f4")
+    assert error_left(space, heard, clean, states, 30) > 0.99
+    assert error_left(space, heard, clean, states, 3000) < 0.3
+
+
+def test_an_accent_is_learnt_from_the_other_clips_alone():
+    random = np.random.default_rng(0)
+    usual = random_mixtures(random, np.arange(12) // 3, most=1, spread=2.0)
+    own = replace(usual, means=usual.means + random.normal(0, 0.7, usual.means.shape).astype("f4"))
+    paths = list(random.integers(9, size=(3, 9000)).astype(np.int32))
+    clips = [sample(random, own, path) for path in paths]
+    first, second, _ = accented(usual, clips, paths)
+    np.testing.assert_allclose(first.means[:9], own.means[:9], atol=0.15)
+    np.testing.assert_array_equal(first.means[9:], usual.means[9:])
+    for quick, plain_terms in zip(first.terms, replace(first).terms, strict=True):
+        np.testing.assert_allclose(quick, plain_terms, rtol=1e-6)
+    again = accented(usual, [clips[0] + np.float32(5), *clips[1:]], paths)
+    np.testing.assert_allclose(again[0].means, first.means, atol=1e-5)
+    assert (again[1].means - second.means)[:9].min() > 2

@@ -108,6 +108,14 @@ PRUNINGS = pytest.mark.parametrize("pruning", [{}, {"beam": 20.0, "most": 40}], 
 
 
 @KINDS
+def test_emphasis_is_a_lighter_language(order):
+    task, frames, _ = case(0, order, 60)
+    halved = task.but(weights=type(task.weights)(*(each / 2 for each in task.weights)))
+    score, *path = summary(task, task.search([frames], emphasis=2.0))
+    assert_same_path((score / 2, *path), summary(task, halved.search([frames])))
+
+
+@KINDS
 @PRUNINGS
 def test_blocks_may_be_cut_anywhere(order, pruning):
     task, frames, _ = case(0, order, 200)

@@ -35,3 +35,8 @@ def test_pronounce_looks_up_guesses_and_names_failures(cli, write):
 
 def test_pronounce_by_spelling(cli, write):
     assert cli("pronounce", "Ngoma", "--spelling", write("ng ŋ")).stdout == "ngoma ŋ o m a\n"
+
+
+def test_the_version_is_printed_installed_or_not(cli):
+    done = cli("--version")
+    assert done.returncode == 0 and done.stdout.startswith("phonotrellis, ")

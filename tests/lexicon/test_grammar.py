@@ -104,6 +104,16 @@ def test_imports(grammar, write):
             grammar(f"{imports} public <s> = {rule};")
 
 
+@pytest.mark.parametrize(
+    "body",
+    ["a | b c | d", "(a|b c|d) e", "a | b c* | d+ | e", "a | b {t} | c // d\n | e", "[a | public]"],
+)
+def test_a_list_of_bare_words_means_the_same_as_with_weights(grammar, body):
+    bare, weighted = (grammar(f"public <s> = {b};") for b in (body, body.replace("|", "| /1/")))
+    for sentence in "a", "b", "b c", "b c c", "d", "d d", "e", "b c e", "c", "public":
+        assert probability(bare, sentence) == pytest.approx(probability(weighted, sentence))
+
+
 def test_repeated_parts_are_shared(grammar):
     graph = grammar("public <s> = call <d> <d> now | dial <d> <d> now; <d> = one | two | three;")
     assert len(graph.final_weight) == 5
@@ -122,6 +132,9 @@ def test_a_grammar_too_large_to_make_deterministic_still_works(grammar):
         ("public <s> = a <t> b | c;\n<t> = <s>;", ":4: <s> refers to itself"),
         ("public <s> = <t>;", ":3: <t> is not defined"),
         ("public <s> = a\npublic <t> = b;", ":4: .* ; missing"),
+        ("public <s> = a |\nb |\nc | <t>;", ":5: <t> is not defined"),
+        ("public <s> = a | b\npublic <t> = b;", ":4: .* ; missing"),
+        ("public <s> = a | b | | c;", ":3: .*empty choice"),
         ("public <s> = (a | b;", ":3: .*bracket"),
         ("public <s> = a", "ends inside"),
         ('public <s> = "a;', "quotation mark"),

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from phonotrellis import PhonotrellisError, Result, Word, write_results
@@ -80,3 +82,25 @@ def test_destinations_that_cannot_work(tmp_path, capsys):
     with pytest.raises(PhonotrellisError, match="choose from tsv"):
         write_results([], "docx")
     assert (listing(tmp_path), capsys.readouterr().out) == ([], "")
+
+
+@pytest.mark.parametrize("format", ["tsv", "srt"])
+def test_a_recording_is_never_replaced(write, format):
+    recording = write("samples", "a.WAV")
+    with pytest.raises(PhonotrellisError, match="a recording, which would be lost"):
+        write_results([result("b")], format, recording)
+    assert recording.read_text() == "samples"
+
+
+@pytest.mark.parametrize(("format", "name"), [("textgrid", "a.TextGrid"), ("eaf", "a.eaf")])
+def test_the_tiers_beside_a_recording_are_not_lost(tmp_path, format, name):
+    plain = replace(result("a"), path=str(tmp_path / "a.wav"))
+    flagged = replace(plain, words=(Word("word", 0, 1, doubtful=True),), unexplained=((0, 1),))
+    for again in flagged, plain:  # Our own output may be replaced.
+        write_results([again], format, tmp_path)
+    typed = (tmp_path / name).read_text().replace('"words"', '"translation"')
+    (tmp_path / name).write_text(typed)
+    for out in tmp_path, tmp_path / name:
+        with pytest.raises(PhonotrellisError, match="would lose the tiers translation;"):
+            write_results([plain], format, out)
+    assert (tmp_path / name).read_text() == typed

@@ -11,7 +11,7 @@ import pytest
 import soundfile
 
 from phonotrellis import PhonotrellisError
-from phonotrellis.audio.reading import audio_info, open_audio, read_audio, read_blocks
+from phonotrellis.audio.reading import audio_info, open_audio, read_audio
 
 
 def sweep(rate, seconds=2.0):
@@ -223,7 +223,7 @@ def test_long_files_take_bounded_memory_and_do_not_drift(tmp_path):
     path = save(tmp_path / "a.wav", samples, 22050)
     tracemalloc.start()
     count, click = 0, None
-    for block in read_blocks(path, 16000):
+    for block in open_audio(path).blocks(16000):
         assert len(block) < 31 * 16000
         if block.max() > 0.3:
             click = count + block.argmax()

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from phonotrellis import PhonotrellisError
-from phonotrellis.audio.reading import Resampler, as_mono
+from phonotrellis.audio.samples import Resampler, as_mono
 
 HALVES = [0.0, 0.5, -0.5]
 

@@ -184,3 +184,9 @@ def test_letters_serve_as_phones_in_other_scripts(demo, gun, tmp_path, alphabet,
 def test_senseless_options_are_refused(quick, corpus, options, cause):
     with pytest.raises(PhonotrellisError, match=cause):
         quick(corpus, **options)
+
+
+def test_the_text_may_be_a_generator(demo):
+    lines = (line for line in ["give me a gun"])
+    trained = train(demo / "corpus/f1", lexicon=demo / "words.dict", text=lines, until="mono")
+    assert set(trained.language_model.words) == {"give", "me", "a", "gun"}
