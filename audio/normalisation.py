@@ -27,12 +27,14 @@ _FRAMES_A_SOUND = 15  # So many frames in a row say about as much of the channel
 class Cepstra:
     """A recording's frames at a standard level, without its stretches of digital silence.
 
-    `starts` is each frame's time in seconds, and `speech` marks the frames loud enough for speech.
+    `starts` is each frame's time in seconds, and `step` is how long each lasts. `speech` marks the
+    frames loud enough for speech.
     """
 
     frames: NDArray[np.float32]
     starts: NDArray[np.float64]
     speech: NDArray[np.bool_]
+    step: float = FRAME_SECONDS
 
     @classmethod
     def none(cls, front_end: FrontEnd) -> "Cepstra":

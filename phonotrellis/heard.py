@@ -1,13 +1,13 @@
 """What one pass made of a recording, and the times of its words and phones."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from phonotrellis.acoustics import Acoustics, Frames
-from phonotrellis.audio.features import FRAME_SECONDS
 from phonotrellis.audio.normalisation import Cepstra
 from phonotrellis.decoder.acoustic.mixtures import Mixtures
 from phonotrellis.decoder.acoustic.tying import STEPS
@@ -34,6 +34,11 @@ class Heard:
         """Each frame's state: silence, if nothing was heard."""
         return np.resize(self.lattice.states, len(self.features))
 
+    def following(self, links: NDArray[Any]) -> "Heard":
+        """The same with one path, without rivals, through `links`, which it takes over."""
+        links["previous"] = np.arange(len(links)) - 1
+        return replace(self, lattice=Lattice(links, self.lattice.score))
+
     def timings(
         self, acoustics: Acoustics, ends: NDArray[np.float64] | None = None
     ) -> list[tuple[int, tuple[Phone, ...], float]]:
@@ -47,10 +52,10 @@ class Heard:
         last_steps, phones = best[last], (family[last] // STEPS).tolist()
         edges = np.append(0, last_steps["end"])
         exact = edges if ends is None else np.append(0, ends[last]).round(3)
-        clock = self.recording.starts  # It jumps over any digital silence.
+        clock, step = self.recording.starts, self.recording.step  # It jumps over digital silence.
         after, before = exact[:-1].astype(int), np.ceil(exact[1:]).astype(int) - 1
-        begins = (clock[after] + (exact[:-1] - after) * FRAME_SECONDS).round(4).tolist()
-        stops = (clock[before] + (exact[1:] - before) * FRAME_SECONDS).round(4)
+        begins = (clock[after] + (exact[:-1] - after) * step).round(4).tolist()
+        stops = (clock[before] + (exact[1:] - before) * step).round(4)
         stops = np.minimum(stops, [*begins[1:], np.inf]).tolist()  # A margin's frames are briefer.
         totals = np.append(0, self.scores.cumsum(dtype=float))[edges].tolist()
         closes = [0, *(np.flatnonzero(last_steps["flags"] & CLOSES) + 1).tolist()]

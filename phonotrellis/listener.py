@@ -22,6 +22,7 @@ from phonotrellis.decoder.search.lattice import Lattice
 from phonotrellis.decoder.search.vocabulary import Pronunciations, Weights, make_vocabulary
 from phonotrellis.heard import Heard
 from phonotrellis.lexicon.word_graph import WordGraph
+from phonotrellis.pacing import paced
 from phonotrellis.results import Alternative, Result, Word
 
 # The beam and the rivals' margin in units of the language weight, which sets how far apart paths
@@ -68,9 +69,9 @@ class Listener:
             Pruning(wide * beam, int(many * most), 1e-3, usual.word_share)
             for wide, many in (_QUICK, *_DRAFTS)
         )
-        self.first_pruning, self._drafts = self.quick_pruning, []
+        self._first_pruning, self._drafts = self.quick_pruning, []
         if many_words:
-            self.first_pruning, *self._drafts = (d._replace(emphasis=_EMPHASIS) for d in drafts)
+            self._first_pruning, *self._drafts = (d._replace(emphasis=_EMPHASIS) for d in drafts)
 
     def __getstate__(self) -> dict[str, object]:
         return self.__dict__ | {"_threads": None}
@@ -108,9 +109,10 @@ class Listener:
         """
         if self.acoustics.speakers is None:
             return list(spread(self.final_pass, self.adapt(pool)))
-        for number, pruning in enumerate(self._drafts):
-            pool = self._suit(pool) if number else self.adapt(pool)
-            pool = list(spread(partial(self._draft, pruning), pool))
+        if self._drafts:
+            rough, closer = (partial(self._again, pruning) for pruning in self._drafts)
+            pool = paced(list(spread(rough, self.adapt(pool))), self.acoustics.final)
+            pool = list(spread(closer, self._suit(pool)))
         phone = self.acoustics.tying.family // STEPS
         for _ in range(_MOST_PASSES - len(self._drafts)):
             old = phone[np.concatenate([heard.path for heard in pool])]
@@ -131,7 +133,9 @@ class Listener:
 
         return list(spread(listen, range(len(pool))))
 
-    def first_pass(self, recording: Cepstra, start: int | None = None) -> Heard:
+    def first_pass(
+        self, recording: Cepstra, start: int | None = None, pruning: Pruning | None = None
+    ) -> Heard:
         """A quick search of a recording on its own, to adapt by; none if the model cannot adapt.
 
         `start` is a state of the graph to use in place of its own start.
@@ -139,8 +143,8 @@ class Listener:
         (features,) = self.acoustics.projection.features([recording])
         if self.acoustics.speakers is None:
             return Heard(recording, features)
-        pruning = self.quick_pruning if len(features) < _BRIEF_FRAMES else self.first_pruning
-        lattice = self._search(features, self.acoustics.mixtures, pruning, start)
+        usual = self.quick_pruning if len(features) < _BRIEF_FRAMES else self._first_pruning
+        lattice = self._search(features, self.acoustics.mixtures, pruning or usual, start)
         return Heard(recording, features, lattice)
 
     def adapt(self, pool: Sequence[Heard]) -> list[Heard]:
@@ -153,12 +157,10 @@ class Listener:
 
     def final_pass(self, adapted: Heard, start: int | None = None) -> Heard:
         """The full search, of features that `adapt` made."""
-        mixtures = adapted.mixtures or self.acoustics.final
-        lattice = self._search(adapted.features, mixtures, self.pruning, start, final=True)
-        scores = path_scores(
-            self.search.scorer, adapted.features[: len(lattice.states)], lattice.states
-        )
-        return replace(adapted, lattice=lattice, scores=scores)
+        heard = self._again(self.pruning, adapted, start, final=True)
+        path = heard.lattice.states
+        scores = path_scores(self.search.scorer, heard.features[: len(path)], path)
+        return replace(heard, scores=scores)
 
     def _suit(self, pool: list[Heard]) -> list[Heard]:
         """Adapt the features and, where recordings can learn from one another, the mixtures."""
@@ -168,9 +170,12 @@ class Listener:
         own = accented(self.acoustics.final, [h.features for h in pool], [h.path for h in pool])
         return [replace(heard, mixtures=each) for heard, each in zip(pool, own, strict=True)]
 
-    def _draft(self, pruning: Pruning, adapted: Heard) -> Heard:
+    def _again(
+        self, pruning: Pruning, adapted: Heard, start: int | None = None, *, final: bool = False
+    ) -> Heard:
         mixtures = adapted.mixtures or self.acoustics.final
-        return replace(adapted, lattice=self._search(adapted.features, mixtures, pruning, None))
+        lattice = self._search(adapted.features, mixtures, pruning, start, final=final)
+        return replace(adapted, lattice=lattice)
 
     def _search(
         self,

@@ -10,6 +10,7 @@ import numpy as np
 
 from phonotrellis import compiling, tasks
 from phonotrellis.acoustics import Frames
+from phonotrellis.audio.pace import nearest
 from phonotrellis.audio.speech import PAUSE_SECONDS
 from phonotrellis.batches import run_batch
 from phonotrellis.corpora import Corpus, find_audio, read_corpus
@@ -192,7 +193,8 @@ class Recognizer:
         """The frames that the last pass scores, adapted to the speaker: frames by dimensions."""
         listener, pieces = self._listener, Recording(self._model.acoustics, audio, rate).pieces()
         none = np.zeros((0, self._model.acoustics.projection.matrix.shape[1]), np.float32)
-        return np.concatenate([none, *(listener.hear(piece).features for piece in pieces)])
+        paced = ((listener.hear(piece).features, len(piece.frames)) for piece in pieces)
+        return np.concatenate([none, *(f[nearest(len(f), count)] for f, count in paced)])
 
     @cached_property
     def _listener(self) -> Listener:

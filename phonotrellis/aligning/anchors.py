@@ -103,8 +103,9 @@ def _listen(piece: Cepstra, listener: Listener | None, pause: float) -> list[_Ro
     clock = np.append(piece.starts, piece.starts[-1] + FRAME_SECONDS)
     if listener is None:
         return [_Rough([], len(piece.frames), *clock[[0, -1]].tolist())]
-    lattice = listener.hear(piece).lattice
-    words, edges = listener.spoken(lattice), np.append(0, lattice.spans["end"])
+    heard = listener.hear(piece)
+    lattice, words = heard.lattice, listener.spoken(heard.lattice)
+    edges = np.append(0, lattice.spans["end"]) * len(piece.frames) // len(heard.features)
     said = np.flatnonzero(lattice.spans["word"] >= 0)
     ends, starts = edges[said[:-1] + 1], edges[said[1:]]
     gaps = np.flatnonzero((starts - ends) * FRAME_SECONDS >= pause)

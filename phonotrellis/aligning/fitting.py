@@ -3,7 +3,6 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +13,6 @@ from phonotrellis.decoder.acoustic.background import Background
 from phonotrellis.decoder.acoustic.tying import STEPS
 from phonotrellis.decoder.search.beam_search import Pruning
 from phonotrellis.decoder.search.composition import CLOSES
-from phonotrellis.decoder.search.lattice import Lattice
 from phonotrellis.decoder.search.vocabulary import Pronunciations, Weights
 from phonotrellis.heard import Heard
 from phonotrellis.lexicon.word_graph import WordGraph
@@ -61,8 +59,7 @@ class Fitter:
         """Adapt to the pool, and follow each sentence through its recording."""
         sayable = [self._sayable(words) for words in sentences]
         listener, starts = self._strict([list(words.values()) for words in sayable])
-        listener.first_pruning = listener.quick_pruning = _ROUGH
-        first = list(map(listener.first_pass, pool, starts))
+        first = [listener.first_pass(*each, _ROUGH) for each in zip(pool, starts, strict=True)]
         groups = voices(first, speaker, map(" ".join, sentences))
         adapted = [heard for group in groups for heard in listener.adapt(group)]
         paths = list(map(listener.final_pass, adapted, starts))
@@ -110,7 +107,7 @@ class Fitter:
         heard = listener.final_pass(heard)
         links = heard.lattice.best.copy()
         links["word"] = np.array([*words, *[STRAY] * phones, PAUSE])[links["word"]]
-        return _following(heard, links)
+        return heard.following(links)
 
     def _force_skipped(self, heard: Heard, words: dict[int, str]) -> tuple[Heard, set[int]]:
         """Lay skipped words over any stray speech in their place: they were probably said oddly."""
@@ -140,7 +137,7 @@ class Fitter:
         new["end"] += first
         links = np.concatenate([old[old["end"] <= first], new, old[old["end"] > end]])
         scores = np.concatenate([heard.scores[:first], patch.scores, heard.scores[end:]])
-        return _following(replace(heard, scores=scores), links)
+        return replace(heard, scores=scores).following(links)
 
 
 def _usual_gap(paths: Sequence[Heard], crude: Sequence[NDArray[np.float32]]) -> float:
@@ -164,9 +161,4 @@ def _in_order(heard: Heard, positions: Sequence[int]) -> Heard:
     """A strict path, with its words renumbered as `positions`."""
     links = heard.lattice.best.copy()
     links["word"][(links["flags"] & CLOSES > 0) & (links["word"] >= 0)] = positions
-    return _following(heard, links)
-
-
-def _following(heard: Heard, links: NDArray[Any]) -> Heard:
-    links["previous"] = np.arange(len(links)) - 1
-    return replace(heard, lattice=Lattice(links, heard.lattice.score))
+    return heard.following(links)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from phonotrellis.audio.features import FRAME_SECONDS
 from phonotrellis.decoder.acoustic.tying import STEPS
 from phonotrellis.decoder.search.beam_search import Pruning, Search
 from phonotrellis.decoder.search.lattice import Lattice
@@ -20,7 +19,8 @@ class Trellis:
     """The beam, frame by frame. `times` is each frame's start and `paths` counts its survivors.
 
     `behind[frame, phone * STEPS + step]` is how many nats the best path in that step of that phone
-    lies behind the leader: infinity if the beam, `width` nats wide, held none.
+    lies behind the leader: infinity if the beam, `width` nats wide, held none. A frame lasts `step`
+    seconds.
     """
 
     times: NDArray[np.float64]
@@ -28,6 +28,7 @@ class Trellis:
     behind: NDArray[np.float32]
     paths: NDArray[np.int64]
     width: float
+    step: float
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,8 @@ def watch(listener: Listener, heard: Heard) -> Trellis:
         tokens = search.active
         np.minimum.at(behind[frame], acoustics.tying.family[tokens["state"]], tokens["behind"])
         paths[frame] = len(tokens)
-    return Trellis(heard.recording.starts, acoustics.phones, behind, paths, listener.pruning.beam)
+    times, step = heard.recording.starts, heard.recording.step
+    return Trellis(times, acoustics.phones, behind, paths, listener.pruning.beam, step)
 
 
 def nearest_rival(listener: Listener, heard: Heard) -> tuple[list[str] | None, Lattice]:
@@ -75,7 +77,7 @@ def nearest_rival(listener: Listener, heard: Heard) -> tuple[list[str] | None, L
 
 def rival_words(listener: Listener, heard: Heard, lattice: Lattice) -> tuple[RivalWord, ...]:
     """The lattice's losing words, nearest first, with only the best timing of each."""
-    rivals, clock = lattice.rivals(np.inf), heard.recording.starts
+    rivals, clock, step = lattice.rivals(np.inf), heard.recording.starts, heard.recording.step
     won = heard.lattice.spans
     covered: dict[int, NDArray[np.bool_]] = {}
 
@@ -89,9 +91,7 @@ def rival_words(listener: Listener, heard: Heard, lattice: Lattice) -> tuple[Riv
         is_new(word, start, end)
     order = np.argsort(rivals.shortfall, kind="stable")
     return tuple(
-        RivalWord(
-            listener.graph.words[word], clock.item(start), clock.item(end - 1) + FRAME_SECONDS, gap
-        )
+        RivalWord(listener.graph.words[word], clock.item(start), clock.item(end - 1) + step, gap)
         for word, start, end, gap in zip(
             *(column[order].tolist() for column in rivals), strict=True
         )

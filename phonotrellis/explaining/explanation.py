@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from rapidfuzz.distance import Postfix, Prefix
 from rich.cells import cell_len
 
-from phonotrellis.audio.features import FRAME_SECONDS
 from phonotrellis.errors import PhonotrellisError
 from phonotrellis.explaining.beam import RivalWord, Trellis
 from phonotrellis.explaining.readings import Reading
@@ -75,7 +74,7 @@ class Explanation:
         rows = [
             Row(
                 round(times[first], 4),
-                round(times[end - 1] + FRAME_SECONDS, 4),
+                round(times[end - 1] + self.trellis.step, 4),
                 _share(heard, first, end),
                 _share(rival, first, end) if rival else None,
             )

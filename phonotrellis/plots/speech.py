@@ -17,7 +17,6 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from rich.cells import cell_len
 
-from phonotrellis.audio.features import FRAME_SECONDS
 from phonotrellis.decoder.acoustic.tying import STEPS
 from phonotrellis.outputs.escapes import one_line
 
@@ -173,7 +172,7 @@ def _draw_reading(axes: Axes, reading: "Reading", other: "Reading | None", colou
 
 def _draw_lead(axes: Axes, explanation: "Explanation", rival: "Reading") -> None:
     """The winner's lead so far. The language has its say at the end of each row's words."""
-    ends = explanation.trellis.times + FRAME_SECONDS
+    ends = explanation.trellis.times + explanation.trellis.step
     sound, steps = np.cumsum(explanation.heard.sounds - rival.sounds), np.zeros(len(ends))
     closes = [span.end - 1 for span in (*explanation.heard.spans, *rival.spans) if span.word]
     for row in explanation.rows:
@@ -235,7 +234,7 @@ def _phones(explanation: "Explanation") -> list[int]:
 def _on_clock(explanation: "Explanation", values: NDArray[Any]) -> NDArray[np.float64]:
     """Values for each frame, spaced out with NaN where digital silence was left unheard."""
     times = explanation.trellis.times
-    ticks = np.rint((times - times[0]) / FRAME_SECONDS).astype(int)
+    ticks = np.rint((times - times[0]) / explanation.trellis.step).astype(int)
     spaced = np.full((ticks[-1] + 1, *values.shape[1:]), np.nan)
     spaced[ticks] = values
     return spaced
@@ -247,7 +246,7 @@ def _draw_trellis(axes: Axes, explanation: "Explanation", phones: list[int]) -> 
     by_phone = trellis.behind.reshape(len(trellis.times), -1, STEPS)
     rest = np.delete(by_phone, phones, axis=1).min(axis=1, initial=np.inf)
     behind = _on_clock(explanation, np.hstack([*by_phone.swapaxes(0, 1)[phones], rest]))
-    times = trellis.times[0] + FRAME_SECONDS * np.arange(len(behind) + 1)
+    times = trellis.times[0] + trellis.step * np.arange(len(behind) + 1)
     widest = min(trellis.width, max(1, behind[np.isfinite(behind)].max()))
     image = axes.imshow(
         np.ma.masked_invalid(behind.T),
@@ -266,7 +265,7 @@ def _draw_trellis(axes: Axes, explanation: "Explanation", phones: list[int]) -> 
     ):
         if reading:
             path = row[reading.steps // STEPS] + (reading.steps % STEPS + 0.5) / STEPS
-            middles = times[:-1] + FRAME_SECONDS / 2
+            middles = times[:-1] + trellis.step / 2
             axes.plot(middles, _on_clock(explanation, path), color=colour, lw=1.3, label=name)
     names = [*(one_line(trellis.phones[phone]) for phone in phones), "others"]
     axes.set_yticks(np.arange(len(names)) + 0.5, names, size=7, **_PLAIN)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from phonotrellis.acoustics import Acoustics, Projection, without_offset
 from phonotrellis.audio.features import FrontEnd
-from phonotrellis.audio.normalisation import delta_projection
+from phonotrellis.audio.normalisation import CONTEXT, delta_projection
 from phonotrellis.decoder.acoustic import transforms, updates
 from phonotrellis.decoder.acoustic.mixtures import Mixtures
 from phonotrellis.decoder.acoustic.speakers import SpeakerSpace
@@ -24,6 +24,9 @@ _log = logging.getLogger(__name__)
 Mask = NDArray[np.bool_]
 DIMENSIONS = 40
 SPEEDS = 1.0, 0.9, 1.1
+# Frames on each side that LDA may use. With more it would tell single frames apart better, but
+# words worse, since each frame would repeat its neighbours' evidence.
+_REACH = 3
 _SMOOTHING = 20.0
 _FRAMES_A_GAUSSIAN = 20.0
 _FRAMES_A_LEAF = 50.0
@@ -201,7 +204,11 @@ class Schedule:
     def _learn_projection(self) -> None:
         work = self.clips, self.alignment, self.projection, len(self.tying.family)
         classes, scatter = self.workers.total(shards.spliced_moments, *work)
-        matrix = transforms.discriminants(classes, scatter, DIMENSIONS)
+        outer = (CONTEXT - _REACH) * len(self.projection.prior_mean)
+        inner = slice(outer, len(scatter) - outer)
+        matrix = np.zeros((len(scatter), DIMENSIONS))
+        near = classes._replace(sums=classes.sums[:, inner])
+        matrix[inner] = transforms.discriminants(near, scatter[inner, inner], DIMENSIONS)
         self.projection = replace(self.projection, matrix=without_offset(matrix))
         self._project(self._copies)
         mixtures = self._refine(self._singles(), self._gaussians() / 3, "u")
