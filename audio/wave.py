@@ -5,6 +5,7 @@ the size as 0, and takes a cut-off file for a short one.
 """
 
 import io
+import re
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -30,6 +31,7 @@ _NUMPY_TYPES = {"PCM_U8": "u1", "PCM_16": "i2", "PCM_32": "i4", "FLOAT": "f4", "
 _EXTENSIBLE = 0xFFFE
 _MOST_HEADER_BYTES = 1 << 26
 _MOST_CHUNKS = 1000
+_ANOTHER, _TAIL_BYTES = re.compile(rb"RIFF....WAVE", re.DOTALL), 1 << 16
 
 
 def cut_off(found: float, promised: float | None = None) -> PhonotrellisError:
@@ -102,6 +104,11 @@ class Wave:
             if count:
                 yield position, self._decode(piece[: count * step]).reshape(count, self.channels)
                 position += count
+        if _ANOTHER.search(read(_TAIL_BYTES) if self.seekable else self.source.peek(_TAIL_BYTES)):
+            raise PhonotrellisError(
+                f"another WAV file begins at {position / self.rate:.2f} s, as if joined by cat;"
+                " join them with sox, or name each one"
+            )
 
     def _decode(self, data: bytes) -> Samples:
         if self.encoding in _NUMPY_TYPES:

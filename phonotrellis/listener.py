@@ -28,11 +28,11 @@ from phonotrellis.results import Alternative, Result, Word
 # The beam and the rivals' margin in units of the language weight, which sets how far apart paths
 # lie, and the most tokens. Among many words errors are common, and confidence needs every rival.
 _FEW = Pruning(beam=12.5, most=1200, margin=6.0, word_share=0.8)
-_MANY = Pruning(beam=13.4, most=1500, margin=9.0, word_share=0.8, every_rival=True)
+_MANY = Pruning(beam=12.2, most=1250, margin=9.0, word_share=0.8, every_rival=True)
 _MANY_WORDS = 1000
 # Rough passes, as shares of the final pass's beam and tokens. Among many words, three drafts that
 # each improve the adaptation do better than one careful pass. They trust the sound more.
-_QUICK, _DRAFTS = (0.65, 0.4), ((0.58, 0.1), (0.62, 0.09), (0.73, 0.16))
+_QUICK, _DRAFTS = (0.65, 0.4), ((0.64, 0.12), (0.68, 0.11), (0.8, 0.2))
 _EMPHASIS = 1.35
 _BRIEF_FRAMES = 300  # Its first words must show whether a group of files is all one command.
 _SETTLED = 0.2  # A pass that changes the phone of fewer frames than this is the last.

@@ -46,6 +46,7 @@ KEY = np.dtype(
 # of `possible` mark the contexts that have any.
 MEMO = np.dtype([("key", "i8"), ("possible", "i8")], align=True)
 _MEMOS = 1 << 12
+_MIXER = 0x2545F4914F6CDD1D
 
 
 class Network(NamedTuple):
@@ -54,7 +55,7 @@ class Network(NamedTuple):
     nodes: NDArray[Any]
     arcs: NDArray[Any]
     keys: NDArray[Any]
-    buckets: NDArray[np.int32]  # A hash table of node + 1.
+    buckets: NDArray[np.int32]  # A hash table of node + 1, with a mark in the bits to spare.
     counts: NDArray[np.int64]
     memo: NDArray[Any]
     ahead: NDArray[np.float32]
@@ -76,8 +77,12 @@ def make_network(capacity: int = 1 << 12) -> Network:
 
 
 def carried_over(old: Network, kept: NDArray[np.int32], capacity: int) -> Network:
-    """A network that knows only the `kept` nodes, which must differ, numbered in that order."""
-    new = make_network(capacity)
+    """A network that knows only the `kept` nodes, which must differ, numbered in that order.
+
+    It takes over the old one's memory if that is of the right size.
+    """
+    new = old if capacity == len(old.nodes) else make_network(capacity)
+    new.buckets[:], new.counts[:] = 0, 0
     new.nodes[: len(kept)], new.keys[: len(kept)] = old.nodes[kept], old.keys[kept]
     new.nodes["first"][: len(kept)] = UNEXPLORED
     _reindex(new, len(kept))
@@ -104,12 +109,13 @@ def start_node(network: Network, history: int) -> int:
 
 @bare_kernel
 def _reindex(network: Network, count: int) -> None:
+    last = len(network.buckets) - 1
     for number in range(count):
         key, node = network.keys[number], network.nodes[number]
-        at = _hash(key["history"], key["branch"], key["left"], key["open"], node["state"])
-        while network.buckets[at & len(network.buckets) - 1]:
+        at, mark = _hash(key["history"], key["branch"], key["left"], key["open"], node["state"])
+        while network.buckets[at & last]:
             at += 1
-        network.buckets[at & len(network.buckets) - 1] = number + 1
+        network.buckets[at & last] = mark & ~last | number + 1
     network.counts[NODES] = count
 
 
@@ -265,7 +271,7 @@ def _look_ahead(vocabulary: Vocabulary, network: Network, history: int, parent: 
         at = history
         while True:
             key = (at + 1 << 32) + parent
-            memo = (key * 0x2545F4914F6CDD1D >> 40) & _MEMOS - 1
+            memo = (key * _MIXER >> 40) & _MEMOS - 1
             if network.memo[memo]["key"] == key:
                 break
             if vocabulary.histories[at]["shorter"] == done:
@@ -336,9 +342,12 @@ def _first_arc(vocabulary: Vocabulary, history: int, entry: int) -> int:
 
 
 @inlined_kernel
-def _hash(history: int, branch: int, left: int, open_: int, state: int) -> int:
-    mixed = ((history * 1000003 + branch) * 1000003 + state) * 67 + left
-    return ((mixed ^ open_ ^ open_ >> 29) * 0x2545F4914F6CDD1D) >> 32
+def _hash(history: int, branch: int, left: int, open_: int, state: int) -> tuple[int, int]:
+    """A bucket and a mark. One phone's nodes are wanted together, so their buckets lie near."""
+    phone = history * 1000003 + branch
+    mixed = (phone * 1000003 + state) * 67 + left
+    mark = ((mixed ^ open_ ^ open_ >> 29) * _MIXER) >> 33 & 0x7FFFFFFF
+    return (phone * _MIXER >> 32) + (mark & 15), mark
 
 
 @bare_kernel
@@ -356,12 +365,14 @@ def _intern(
 ) -> int:
     """The number of a node, made if it is new; -1 if out of room."""
     last = len(network.buckets) - 1
-    at = _hash(history, branch, left, open_, state) & last
+    at, mark = _hash(history, branch, left, open_, state)
+    at, mark = at & last, mark & ~last
     while network.buckets[at]:
-        number = int(network.buckets[at] - 1)
-        key, node = network.keys[number], network.nodes[number]
+        number = int((network.buckets[at] & last) - 1)
+        key, node = network.keys[np.uint64(number)], network.nodes[np.uint64(number)]
         if (
-            key["history"] == history
+            network.buckets[at] & ~last == mark
+            and key["history"] == history
             and key["branch"] == branch
             and key["open"] == open_
             and key["left"] == left
@@ -374,7 +385,7 @@ def _intern(
     if number == len(network.nodes):
         return -1
     network.counts[NODES] += 1
-    network.buckets[at] = number + 1
+    network.buckets[at] = mark | number + 1
     key, node = network.keys[number], network.nodes[number]
     key["history"], key["branch"], key["open"] = history, branch, open_
     key["left"], key["step"] = left, step

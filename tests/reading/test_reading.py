@@ -283,3 +283,13 @@ def test_plain_wav_imports_no_decoder(tmp_path):
     code += "read(sys.argv[1], 8000); print({'av', 'soundfile', 'numba'} & set(sys.modules))"
     output = subprocess.check_output([sys.executable, "-c", code, tmp_path / "a.wav"], text=True)
     assert output.strip() == "set()"
+
+
+@pytest.mark.parametrize("between", [b"", b"LIST\4\0\0\0INFO"])
+def test_wav_files_joined_end_to_end_lose_nothing_silently(tmp_path, between):
+    one = save(tmp_path / "one.wav", sweep(8000), 8000).read_bytes() + between
+    (tmp_path / "two.wav").write_bytes(one + one)
+    assert len(read_audio(io.BytesIO(one), 8000)) == 16000
+    for source in tmp_path / "two.wav", io.BytesIO(one + one):
+        with pytest.raises(PhonotrellisError, match=r"another WAV file begins at 2\.00 s"):
+            read_audio(source, 8000)
