@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from phonotrellis.audio.features import FRAME_SECONDS, FrontEnd
+from phonotrellis.audio.features import FrontEnd
 from phonotrellis.audio.normalisation import DECIBEL, Cepstra, levelled
 
 _LONGEST_FRAMES = 200
@@ -31,9 +31,10 @@ def with_margins(front_end: FrontEnd, recording: Cepstra) -> Margined | None:
     own = np.exp(frames @ front_end.cosines.T).mean(axis=0)  # Telephone audio lacks some bands.
     hiss = levelled(front_end, noise * np.minimum(1, own / noise.mean(axis=0)), 0.0)
     first = np.linspace(starts[0], starts[1], before + 2)[:-1]
-    last = np.linspace(starts[-1] - FRAME_SECONDS, starts[-1], after + 2)[1:]
+    last = np.linspace(starts[-1] - recording.step, starts[-1], after + 2)[1:]
     return Margined(
         np.vstack([hiss[:before], frames, hiss[:after]]),
         np.concatenate([first, starts[1:-1], last]),
         np.pad(speech, (before, after)),
+        recording.step,
     )

@@ -141,7 +141,8 @@ def splice(frames: NDArray[np.float32]) -> NDArray[np.float32]:
 def delta_projection(cepstra: int, dimensions: int) -> NDArray[np.float32]:
     """The matrix from spliced frames to cepstra, their slopes and their curvatures."""
     slope = np.arange(-2, 3) / 10
-    taps = np.stack([np.pad([1.0], CONTEXT), np.pad(slope, 2), np.convolve(slope, slope)])
+    curvature = np.convolve(slope, [-0.5, 0, 0.5])
+    taps = np.stack([np.pad(each, CONTEXT - len(each) // 2) for each in ([1], slope, curvature)])
     columns = [np.kron(taps[d % 3], np.eye(cepstra)[d // 3]) for d in range(dimensions)]
     return np.stack(columns, axis=1).astype(np.float32)
 

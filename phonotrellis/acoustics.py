@@ -65,7 +65,7 @@ def speaker_change(
     speakers: SpeakerSpace,
     features: Sequence[Frames],
     states: Sequence[NDArray[np.int32]],
-    enough: int = 8000,
+    enough: int = 20_000,
 ) -> Frames:
     """The change that suits one speaker's recordings, given each frame's state or -1.
 

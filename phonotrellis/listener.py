@@ -109,10 +109,11 @@ class Listener:
         """
         if self.acoustics.speakers is None:
             return list(spread(self.final_pass, self.adapt(pool)))
-        if self._drafts:
-            rough, closer = (partial(self._again, pruning) for pruning in self._drafts)
-            pool = paced(list(spread(rough, self.adapt(pool))), self.acoustics.final)
-            pool = list(spread(closer, self._suit(pool)))
+        for pruning in self._drafts[:1]:
+            pool = list(spread(partial(self._again, pruning), self.adapt(pool)))
+        pool = paced(pool, self.acoustics.final)
+        for pruning in self._drafts[1:]:
+            pool = list(spread(partial(self._again, pruning), self._suit(pool)))
         phone = self.acoustics.tying.family // STEPS
         for _ in range(_MOST_PASSES - len(self._drafts)):
             old = phone[np.concatenate([heard.path for heard in pool])]

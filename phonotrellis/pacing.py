@@ -3,7 +3,6 @@
 A fast speaker's phones are too brief for their three states, and short words get lost.
 """
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -17,10 +16,13 @@ from phonotrellis.heard import Heard
 _PRIOR_FRAMES = 150.0  # Of the speaker's pace against a recording's, and of the model's against it.
 _UNDERSTATED = 1.3  # A search prefers words that fit the usual pace, so it sees less than is there.
 _RANGE = 0.8, 1.35
+_LEAST_FRAMES = 300  # Less shows more of the words than of the speaker.
 
 
-def paced(pool: Sequence[Heard], mixtures: Mixtures) -> list[Heard]:
+def paced(pool: list[Heard], mixtures: Mixtures) -> list[Heard]:
     """One speaker's recordings with more or fewer frames, and their best paths to match."""
+    if sum(len(heard.features) for heard in pool) < _LEAST_FRAMES:
+        return pool
     usual, taken = np.array([_durations(heard.lattice, mixtures) for heard in pool]).T
     speaker = (usual.sum() + _PRIOR_FRAMES) / (taken.sum() + _PRIOR_FRAMES)
     haste = (usual + _PRIOR_FRAMES * speaker) / (taken + _PRIOR_FRAMES)

@@ -9,7 +9,7 @@ from phonotrellis.decoder.acoustic.mixtures import Mixtures
 from phonotrellis.decoder.acoustic.statistics import Occupancy, gaussian_moments
 
 _FOLDS = 5
-_FAMILY_FRAMES, _STATE_FRAMES = 60.0, 45.0  # The model's own weight against the speaker's frames.
+_FAMILY_FRAMES, _STATE_FRAMES = 60.0, 30.0  # The model's own weight against the speaker's frames.
 
 
 def accented(

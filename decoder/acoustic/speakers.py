@@ -5,6 +5,7 @@ the training speakers differed, and narrow along the rest. So one estimator serv
 where it barely moves, and many minutes, where it uses every entry of the matrix.
 """
 
+from bisect import bisect_left
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,7 +13,8 @@ from numpy.typing import NDArray
 
 from phonotrellis.decoder.acoustic.transforms import power
 
-_ROUNDS, _FEW_FRAMES = (5, 10), 1000  # With few frames the prior rules, and the search is short.
+# With few frames the prior rules, and the search is short.
+_ROUNDS, _ROUNDS_FRAMES = (5, 10, 20), (1000, 8000)
 _STIFF, _STIFFER = 500.0, 700.0  # The prior's weight, in frames, outside its directions.
 _MOST_DIRECTIONS = 40
 _SPARSE_FRAMES = 180.0  # Fewer hold so few sounds that a map would fit the words, right or wrong.
@@ -86,7 +88,7 @@ class SpeakerSpace:
         across = (_STIFF + _STIFFER * len(self.directions) ** 0.5) * doubt
         along = self.stiffness * doubt
         direction, last, restoring = 0 * change, 1.0, 0 * change
-        for _ in range(min(count, _ROUNDS[count > _FEW_FRAMES])):
+        for _ in range(min(count, _ROUNDS[bisect_left(_ROUNDS_FRAMES, count)])):
             seen = np.linalg.solve(linear, self.whitener)
             gradient = inputs.T @ pull - restoring
             gradient[:-1] += count * seen.T

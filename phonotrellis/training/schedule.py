@@ -24,16 +24,16 @@ _log = logging.getLogger(__name__)
 Mask = NDArray[np.bool_]
 DIMENSIONS = 40
 SPEEDS = 1.0, 0.9, 1.1
-# Frames on each side that LDA may use. With more it would tell single frames apart better, but
-# words worse, since each frame would repeat its neighbours' evidence.
-_REACH = 3
+_LEAST_REACH = 3
 _SMOOTHING = 20.0
 _FRAMES_A_GAUSSIAN = 20.0
 _FRAMES_A_LEAF = 50.0
 _CORRELATION_SMOOTHING = 300.0
-# Frames overlap, so their log-likelihoods count too much unless they are scaled down.
-_SCALE, _BEAM = 0.15, 18.0
+# Frames overlap, so their log-likelihoods count too much unless they are scaled down. The last
+# stage can trust them more. Each scale is followed by its beam.
+_SOFT, _SHARP = (0.15, 18.0), (0.3, 24.0)
 _FIRST_PASSES_FRAMES = 60_000
+_MOST_GAUSSIANS = 60_000
 _MOST_FRAMES = 7_000_000  # The model grows no further after about 20 hours.
 
 
@@ -104,7 +104,7 @@ class Schedule:
         few = self.chosen.copy()
         few[order[1:][np.cumsum(self.lengths[order])[:-1] > _FIRST_PASSES_FRAMES]] = False
         for number in range(10):
-            self._align(mixtures, few, scale=min(0.3, 0.1 + 0.05 * number), beam=60.0)
+            self._align(mixtures, few, (min(0.3, 0.1 + 0.05 * number), 60.0))
             mixtures = self._update(mixtures, 2.0 * mixtures.states if number > 5 else 0)
         self._align(mixtures, chosen)
         mixtures = self._refine(mixtures, self._gaussians() / 4, "uuu")
@@ -188,7 +188,8 @@ class Schedule:
         return min(int(self.lengths[self.chosen].sum()), _MOST_FRAMES)
 
     def _gaussians(self) -> float:
-        return float(3000 * (self._frames / 250_000) ** 0.9)
+        size = self._frames / 250_000
+        return min(3000 * float(max(size**0.9, size**1.1)), _MOST_GAUSSIANS)
 
     def _project(self, copies: int) -> None:
         self.features = self.workers.keep(shards.project, self.clips, self.projection, copies)
@@ -204,7 +205,7 @@ class Schedule:
     def _learn_projection(self) -> None:
         work = self.clips, self.alignment, self.projection, len(self.tying.family)
         classes, scatter = self.workers.total(shards.spliced_moments, *work)
-        outer = (CONTEXT - _REACH) * len(self.projection.prior_mean)
+        outer = (CONTEXT - self._reach()) * len(self.projection.prior_mean)
         inner = slice(outer, len(scatter) - outer)
         matrix = np.zeros((len(scatter), DIMENSIONS))
         near = classes._replace(sums=classes.sums[:, inner])
@@ -218,6 +219,16 @@ class Schedule:
         matrix = matrix @ transforms.decorrelation(counts, covariances)
         self.projection = replace(self.projection, matrix=without_offset(matrix))
         self._project(self._copies)
+
+    def _reach(self) -> int:
+        """The frames on each side that LDA may use: about as many as a state of speech lasts.
+
+        More tell frames apart better but words worse, by repeating the neighbours' evidence.
+        """
+        speech = self.tying.family >= STEPS
+        visits = self._visits[speech]
+        lasting = visits.sum() / (visits @ (1 - self.mixtures.stay[speech]))
+        return int(np.clip(round(lasting), _LEAST_REACH, CONTEXT))
 
     def _retie(self, share: float) -> None:
         work = self.features, self.alignment, self.tying
@@ -241,12 +252,9 @@ class Schedule:
         return mixtures
 
     def _align(
-        self,
-        mixtures: Mixtures,
-        chosen: Mask,
-        scale: float = _SCALE,
-        beam: float = _BEAM,
+        self, mixtures: Mixtures, chosen: Mask, trust: tuple[float, float] | None = None
     ) -> None:
+        scale, beam = trust or (_SHARP if self.stage == "sat" else _SOFT)
         work = self.scripts, self.graphs, self.features, mixtures, chosen, scale, beam
         self.alignment = self.workers.keep(shards.align, *work)
         self._fresh = mixtures

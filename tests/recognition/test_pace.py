@@ -42,11 +42,15 @@ def test_stretching_keeps_a_jump_over_digital_silence():
 
 @pytest.mark.parametrize("tempo", [0.7, 1.4])
 def test_times_stay_on_the_files_clock(english, demo, tmp_path, tempo):
-    plain, path = english.decode(demo / "natural.flac"), tmp_path / "paced.wav"
-    subprocess.run(["sox", "-R", demo / "natural.flac", path, "tempo", str(tempo)], check=True)
-    result = english.decode(path)
-    pairs = [(a, b) for a in plain.words for b in result.words if a.word == b.word]
-    assert np.median([abs(a.end / tempo - b.end) for a, b in pairs]) < 0.03
+    twice, path = tmp_path / "twice.wav", tmp_path / "paced.wav"
+    subprocess.run(["sox", demo / "natural.flac", twice, "repeat", "1"], check=True)
+    subprocess.run(["sox", "-R", twice, path, "tempo", str(tempo)], check=True)
+    plain, result = english.decode(twice), english.decode(path)
+    slips = [
+        min((abs(a.end / tempo - b.end) for b in result.words if a.word == b.word), default=1)
+        for a in plain.words
+    ]
+    assert np.median(slips) < 0.03
     assert result.words[-1].end <= result.duration
     for word in result.words:
         assert all(a.end == pytest.approx(b.start, abs=2e-4) for a, b in pairwise(word.phones))
