@@ -62,7 +62,8 @@ def shelved(pieces: Iterable[Cepstra], shelf: IO[bytes]) -> Iterator[Cepstra]:
 def unshelved(shelf: IO[bytes], count: int) -> Cepstra:
     """The next `count` pieces of such a file, as one."""
     arrays = [np.load(shelf) for _ in range(3 * count)]
-    return Cepstra(*(np.concatenate(arrays[field::3]) for field in range(3)))
+    frames, starts, speech = (np.concatenate(arrays[field::3]) for field in range(3))
+    return Cepstra(frames, starts, speech)
 
 
 def stretches(

@@ -205,7 +205,7 @@ class Schedule:
     def _learn_projection(self) -> None:
         work = self.clips, self.alignment, self.projection, len(self.tying.family)
         classes, scatter = self.workers.total(shards.spliced_moments, *work)
-        outer = (CONTEXT - self._reach()) * len(self.projection.prior_mean)
+        outer = (CONTEXT - self._reach(classes.counts)) * len(self.projection.prior_mean)
         inner = slice(outer, len(scatter) - outer)
         matrix = np.zeros((len(scatter), DIMENSIONS))
         near = classes._replace(sums=classes.sums[:, inner])
@@ -220,14 +220,13 @@ class Schedule:
         self.projection = replace(self.projection, matrix=without_offset(matrix))
         self._project(self._copies)
 
-    def _reach(self) -> int:
+    def _reach(self, visits: NDArray[np.float64]) -> int:
         """The frames on each side that LDA may use: about as many as a state of speech lasts.
 
         More tell frames apart better but words worse, by repeating the neighbours' evidence.
         """
         speech = self.tying.family >= STEPS
-        visits = self._visits[speech]
-        lasting = visits.sum() / (visits @ (1 - self.mixtures.stay[speech]))
+        lasting = visits[speech].sum() / (visits * (1 - self.mixtures.stay))[speech].sum()
         return int(np.clip(round(lasting), _LEAST_REACH, CONTEXT))
 
     def _retie(self, share: float) -> None:

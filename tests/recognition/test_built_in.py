@@ -16,7 +16,8 @@ DIGITS = ["zero", "one", "two", "three", "four"]
 
 @pytest.fixture(scope="module")
 def chapter(shared):
-    return sorted(shared.glob("corpora/librispeech/dev/*/*"))[0]
+    """A voice that the model finds hard. On an easy one, chance outweighs what pooling gains."""
+    return shared / "corpora/librispeech/dev/2035/147960"
 
 
 @pytest.fixture(scope="module")
