@@ -26,7 +26,7 @@ from phonotrellis.recordings import AudioLike, Recording
 from phonotrellis.results import Result
 from phonotrellis.tasks import Options, PathLike
 from phonotrellis.verifying import THRESHOLD, Verifier
-from phonotrellis.workers import workers_for
+from phonotrellis.workers import one_thread_each, workers_for
 
 if TYPE_CHECKING:
     from phonotrellis.decoder.hmm import HMM
@@ -181,7 +181,8 @@ class Recognizer:
         from phonotrellis.explaining import explain
 
         recording = Recording(self._model.acoustics, audio, rate, channel)
-        return explain(self._model, self._listener, self._read, recording, versus)
+        with one_thread_each():
+            return explain(self._model, self._listener, self._read, recording, versus)
 
     def hmm(self) -> "HMM":
         """The composed graph as a general HMM, whose observations are `features`."""
@@ -194,7 +195,8 @@ class Recognizer:
         listener, pieces = self._listener, Recording(self._model.acoustics, audio, rate).pieces()
         none = np.zeros((0, self._model.acoustics.projection.matrix.shape[1]), np.float32)
         paced = ((listener.hear(piece).features, len(piece.frames)) for piece in pieces)
-        return np.concatenate([none, *(f[nearest(len(f), count)] for f, count in paced)])
+        with one_thread_each():
+            return np.concatenate([none, *(f[nearest(len(f), count)] for f, count in paced)])
 
     @cached_property
     def _listener(self) -> Listener:
