@@ -88,8 +88,9 @@ def composed_hmm(listener: Listener) -> HMM:
     nodes, arcs = network.nodes, network.arcs
     _check_size(len(nodes), MOST_STATES, "states")
     mixtures = listener.acoustics.final
-    stay = np.append(0, mixtures.stay[nodes["state"][1:]])  # Node 0 is the start; it emits nothing.
-    future, stay = _futures(nodes, arcs, stay)
+    scores = mixtures.moves(listener.pruning.timing)[nodes["state"]].astype(float)
+    scores[0] = -np.inf, 0  # Node 0 is the start; it emits nothing.
+    future, stay = _futures(nodes, arcs, scores)
     if future[0] == -np.inf:
         raise PhonotrellisError("no sentence can be pronounced; give a lexicon that has its words")
 
@@ -127,15 +128,15 @@ def _check_size(count: int, most: int, what: str) -> None:
         )
 
 
-def _futures(nodes: NDArray[Any], arcs: NDArray[Any], stay: Floats) -> tuple[Floats, Floats]:
+def _futures(nodes: NDArray[Any], arcs: NDArray[Any], moves: Floats) -> tuple[Floats, Floats]:
     """Each node's log weight of all ways to finish, and its probability of staying put.
 
     Under a weak language, longer sentences weigh ever more and the sum has no limit. Each frame is
     then discounted, which scales all the paths through a recording alike.
     """
     for discount in _DISCOUNTS:
-        discounted = stay * np.exp(-discount)
-        dwelling = np.log1p(-stay) - discount - np.log1p(-discounted)
+        discounted = np.exp(moves[:, 0] - discount)
+        dwelling = moves[:, 1] - discount - np.log1p(-discounted)
         future = np.full(len(nodes), -np.inf)
         if any(_sweep(nodes, arcs, dwelling, future) < _SETTLED for _ in range(_MOST_SWEEPS)):
             return future, discounted

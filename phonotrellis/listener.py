@@ -24,15 +24,16 @@ from phonotrellis.heard import Heard
 from phonotrellis.lexicon.word_graph import WordGraph
 from phonotrellis.pacing import paced
 from phonotrellis.results import Alternative, Result, Word
+from phonotrellis.topics import Topic
 
 # The beam and the rivals' margin in units of the language weight, which sets how far apart paths
 # lie, and the most tokens. Among many words errors are common, and confidence needs every rival.
 _FEW = Pruning(beam=12.5, most=1200, margin=6.0, word_share=0.8)
-_MANY = Pruning(beam=12.2, most=1250, margin=9.0, word_share=0.8, every_rival=True)
+_MANY = Pruning(beam=12.6, most=750, margin=9.0, word_share=0.8, every_rival=True, timing=3.0)
 _MANY_WORDS = 1000
 # Rough passes, as shares of the final pass's beam and tokens. Among many words, three drafts that
 # each improve the adaptation do better than one careful pass. They trust the sound more.
-_QUICK, _DRAFTS = (0.65, 0.4), ((0.64, 0.12), (0.68, 0.11), (0.8, 0.2))
+_QUICK, _DRAFTS = (0.65, 0.4), ((0.62, 0.2), (0.66, 0.18), (0.77, 0.33))
 _EMPHASIS = 1.35
 _BRIEF_FRAMES = 300  # Its first words must show whether a group of files is all one command.
 _SETTLED = 0.2  # A pass that changes the phone of fewer frames than this is the last.
@@ -117,11 +118,14 @@ class Listener:
         phone = self.acoustics.tying.family // STEPS
         for _ in range(_MOST_PASSES - len(self._drafts)):
             old = phone[np.concatenate([heard.path for heard in pool])]
-            pool = list(spread(self.final_pass, self._suit(pool)))
+            pool = list(spread(partial(self._again, self.pruning, final=True), self._suit(pool)))
             new = phone[np.concatenate([heard.path for heard in pool])]
             if (old != new).sum() <= _SETTLED * np.count_nonzero(old | new):
                 break
-        return pool
+        if self._open_ended and self._drafts and len(pool) > 1:
+            topic = Topic(self.graph, [heard.lattice for heard in pool], self.weights.language)
+            return list(spread(lambda heard: self._scored(topic.reconsidered(heard)), pool))
+        return list(spread(self._scored, pool))
 
     def first_passes(self, pool: Sequence[Cepstra], spread: Spread = map) -> list[Heard]:
         """The first passes of one speaker's recordings. Where drafts follow, a sample serves."""
@@ -158,10 +162,11 @@ class Listener:
 
     def final_pass(self, adapted: Heard, start: int | None = None) -> Heard:
         """The full search, of features that `adapt` made."""
-        heard = self._again(self.pruning, adapted, start, final=True)
-        path = heard.lattice.states
-        scores = path_scores(self.search.scorer, heard.features[: len(path)], path)
-        return replace(heard, scores=scores)
+        return self._scored(self._again(self.pruning, adapted, start, final=True))
+
+    def _scored(self, heard: Heard) -> Heard:
+        path, scorer = heard.lattice.states, self.search.scorer(heard.mixtures or self.acoustics.final)
+        return replace(heard, scores=path_scores(scorer, heard.features[: len(path)], path))
 
     def _suit(self, pool: list[Heard]) -> list[Heard]:
         """Adapt the features and, where recordings can learn from one another, the mixtures."""

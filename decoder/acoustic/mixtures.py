@@ -6,6 +6,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from phonotrellis.decoder.acoustic.tying import STEPS
+
+_PAID_BACK = 1.25  # A little over, as the search loses more phones than it adds.
+
 
 @dataclass(frozen=True, eq=False)
 class Mixtures:
@@ -45,6 +49,15 @@ class Mixtures:
         """How many states there are."""
         return len(self.stay)
 
+    def moves(self, timing: float = 1.0) -> NDArray[np.float32]:
+        """Each state's scores for staying and for leaving: log-probabilities, if `timing` is 1.
+
+        The lengths of the states of speech count `timing` times over. What that would cost a
+        typical visit is paid back, or words of few phones would win.
+        """
+        plain, each_time = self._moves
+        return plain + np.float32(timing - 1) * each_time
+
     def shifted(self, shifts: NDArray[np.float32]) -> "Mixtures":
         """The same with each state's means moved. Most of the `terms` need no working out again."""
         other = replace(self, means=self.means + shifts[self.owner])
@@ -66,3 +79,11 @@ class Mixtures:
         if len(self.rotations):
             constants += np.linalg.slogdet(self.rotations)[1][self.family[self.owner]]
         return np.stack([scale, -scale * self.means], axis=2), constants.astype(np.float32)
+
+    @cached_property
+    def _moves(self) -> NDArray[np.float32]:
+        stay, speech = self.stay.astype(float), self.family >= STEPS
+        plain = np.log(np.stack([stay, 1 - stay], axis=1))
+        surprise = -(plain[:, 1] + plain[:, 0] * stay / (1 - stay))[speech].mean()
+        each_time = (plain + np.array([0, _PAID_BACK * surprise])) * speech[:, None]
+        return np.array([plain, each_time], np.float32)

@@ -48,7 +48,8 @@ class Pruning(NamedTuple):
 
     A word that ends further behind than `word_share` of the beam leads to no other. A path that
     loses to one with the same words is dropped, and the rivals that it had beaten with it, unless
-    `every_rival` is set. The sound's scores are multiplied by `emphasis`.
+    `every_rival` is set. The sound's scores are multiplied by `emphasis`, and `timing` is as for
+    `Mixtures.moves`.
     """
 
     beam: float = np.inf
@@ -57,6 +58,7 @@ class Pruning(NamedTuple):
     word_share: float = 1.0
     every_rival: bool = False
     emphasis: float = 1.0
+    timing: float = 1.0
 
 
 class Search:
@@ -69,20 +71,23 @@ class Search:
         self._links = np.zeros(1 << 14, LINK)
         self._progress = np.zeros(1, _PROGRESS)
         self._bins = np.zeros(_BINS, np.int32)
-        self.scorer: Scorer
+        self._scorer: Scorer
         self._moves: NDArray[np.float32]
-        self._scorers = WeakKeyDictionary[Mixtures, tuple[Scorer, NDArray[np.float32]]]()
+        self._scorers = WeakKeyDictionary[Mixtures, Scorer]()
+
+    def scorer(self, mixtures: Mixtures) -> Scorer:
+        """This search's working memory for `mixtures`."""
+        if mixtures not in self._scorers:
+            self._scorers[mixtures] = make_scorer(mixtures)
+        return self._scorers[mixtures]
 
     def start(self, history: int, mixtures: Mixtures, pruning: Pruning) -> None:
         """Begin a new utterance, in a state of the word graph."""
-        if mixtures not in self._scorers:
-            moves = np.log(np.stack([mixtures.stay, 1 - mixtures.stay], axis=1))
-            self._scorers[mixtures] = make_scorer(mixtures), moves
-        self.scorer, moves = self._scorers[mixtures]
-        beam, most, margin, share, every, emphasis = pruning  # Other types would compile again.
-        limits = float(beam), int(most), float(margin), float(share)
-        self._pruning = Pruning(*limits, every, float(emphasis))
-        self._moves = moves * np.float32(pruning.emphasis)
+        beam, most, margin, share, every, emphasis, timing = pruning
+        limits = float(beam), int(most), float(margin), float(share)  # Others would compile again.
+        self._pruning = Pruning(*limits, every, float(emphasis), float(timing))
+        self._scorer = self.scorer(mixtures)
+        self._moves = mixtures.moves(timing) * np.float32(emphasis)
         self._progress[0] = 0
         if start_node(self._network, history) < 0:
             self._renew_network()
@@ -100,7 +105,7 @@ class Search:
         progress = self._progress[0]
         base = progress["frame"]
         while (done := progress["frame"] - base) < len(frames):
-            model = self._vocabulary, self.scorer, self._moves, self._network
+            model = self._vocabulary, self._scorer, self._moves, self._network
             work = *model, self._tokens, self._links, self._progress, self._bins
             if not _advance(*work, self._pruning, frames[done:]):
                 self._make_room()

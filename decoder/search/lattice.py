@@ -52,6 +52,12 @@ class Lattice:
         spans: NDArray[Any] = self.best[self.best["flags"] & CLOSES > 0]
         return spans
 
+    def favouring(self, bonus: NDArray[np.float32]) -> "Lattice":
+        """The same paths, ranked afresh once each word has gained its `bonus`."""
+        links, gains = self.links.copy(), np.zeros(len(self.links) + 1)
+        _favour(links, bonus, gains)
+        return Lattice(links, self.score + float(gains[len(links) - 1]))
+
     def rivals(self, margin: float) -> Rivals:
         """Every word on a path within `margin` of the best."""
         shortfall, start = self._shortfalls
@@ -141,6 +147,23 @@ def _trace(links: NDArray[Any], numbers: NDArray[np.int32]) -> int:
             count += 1
         number = links[number]["previous"]
     return count
+
+
+@bare_kernel
+def _favour(links: NDArray[Any], bonus: NDArray[np.float32], gains: NDArray[np.float64]) -> None:
+    """Judge every join again. `gains` is what the best path to each link gains, and ends in a 0."""
+    for number in range(len(links)):
+        link = links[number]
+        gain = gains[link["previous"]]
+        if link["state"] == JOIN:
+            lead = link["lead"] + gain - gains[link["word"]]
+            link["lead"] = abs(lead)
+            if lead < 0:
+                link["previous"], link["word"] = link["word"], link["previous"]
+                gain -= lead
+        elif link["flags"] & CLOSES and link["word"] >= 0:
+            gain += bonus[link["word"]]
+        gains[number] = gain
 
 
 @bare_kernel

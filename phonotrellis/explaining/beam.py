@@ -69,7 +69,7 @@ def nearest_rival(listener: Listener, heard: Heard) -> tuple[list[str] | None, L
                 return words, lattice
         if widening:
             margin = widening * usual.beam
-            search = _started(listener, Pruning(margin, usual.most, margin))
+            search = _started(listener, Pruning(margin, usual.most, margin, timing=usual.timing))
             search.advance(heard.features)
             lattice = search.lattice()
     return None, heard.lattice

@@ -87,6 +87,8 @@ def read_as(words: Sequence[str], heard: Heard, listener: Listener, model: Model
     said = _table([ways[word] for word in chain.words], acoustics.phones)
     unweighted = weights._replace(language=1.0, word_penalty=0.0)
     forcer = Listener(acoustics, chain, said, unweighted, beam=np.inf)
+    timing = listener.pruning.timing
+    forcer.pruning = forcer.pruning._replace(timing=timing)
     forced = forcer.final_pass(heard)
     if not len(forced.lattice.links):
         return None
@@ -102,10 +104,9 @@ def read_as(words: Sequence[str], heard: Heard, listener: Listener, model: Model
         way = ways[word][tuple(phone.phone for phone in phones)]
         spans[at] = Span(word, spans[at].end, weighted(chance) + way, phones)
     states = forced.lattice.states
-    moves = acoustics.final.stay[states].astype(float)
-    leaving = forced.lattice.best["end"] - 1
-    moves[leaving] = 1 - moves[leaving]
-    sounds = np.add(forced.scores, np.log(moves), dtype=np.float64)
+    leaving = np.bincount(forced.lattice.best["end"] - 1)
+    moves = acoustics.final.moves(timing)[states, leaving]
+    sounds = np.add(forced.scores, moves, dtype=np.float64)
     return Reading(tuple(spans), weighted(ending), sounds, acoustics.tying.family[states])
 
 
