@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 FRAME_SECONDS = 0.01
-_FRAMES_AT_ONCE = 64  # Keeps the spectra in the processor's cache.
+_FRAMES_AT_ONCE = 128  # Keeps the spectra in the processor's cache.
 
 
 @dataclass(frozen=True)

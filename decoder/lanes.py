@@ -114,6 +114,13 @@ def _log(builder: Any, x: Any) -> Any:
     return _multiply_add(builder, builder.sitofp(exponent, _FLOATS), _floats(math.log(2)), series)
 
 
+def _total(builder: Any, x: Any) -> Any:
+    for half in 8, 4, 2, 1:
+        turned = ir.Constant(_INTEGERS, [(n + half) % WIDTH for n in range(WIDTH)])
+        x = builder.fadd(x, builder.shuffle_vector(x, x, turned))
+    return builder.extract_element(x, ir.IntType(32)(0))
+
+
 def _store(builder: Any, data: Any, index: Any, value: Any) -> None:
     builder.store(value, _address(builder, data, index), align=4)
 
@@ -137,7 +144,9 @@ repeat = _operation(_LANES, _ARRAY, types.intp)(
 constant = _operation(_LANES, types.float32)(_spread)
 add = _operation(_LANES, _LANES, _LANES)(lambda builder, a, b: builder.fadd(a, b))
 subtract = _operation(_LANES, _LANES, _LANES)(lambda builder, a, b: builder.fsub(a, b))
+multiply = _operation(_LANES, _LANES, _LANES)(lambda builder, a, b: builder.fmul(a, b))
 multiply_add = _operation(_LANES, _LANES, _LANES, _LANES)(_multiply_add)
 maximum = _operation(_LANES, _LANES, _LANES)(_maximum)
+total = _operation(types.float32, _LANES)(_total)
 exp = _operation(_LANES, _LANES)(_exp)  # Of numbers up to 0; relative error under 4e-6.
 log = _operation(_LANES, _LANES)(_log)  # Of positive numbers.

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from phonotrellis.decoder.acoustic.tying import STEPS
 from phonotrellis.decoder.search.composition import CLOSES
-from phonotrellis.decoder.search.lattice import Lattice
+from phonotrellis.decoder.search.lattice import Lattice, lengths
 
 _TEMPERATURE = 1.4  # In units of the language weight.
 _RAREST = -13.0
@@ -24,11 +24,11 @@ def confidences(
     much better each frame fits the path than the background. `language` is the log-probability of
     each word and of the end, and `weight` is the language weight.
     """
-    spoken, edges = lattice.spans["word"] >= 0, np.append(0, lattice.spans["end"])
+    spoken, ends = lattice.spans["word"] >= 0, lattice.spans["end"]
     belief = lattice.posteriors(_TEMPERATURE * max(weight, 1.0))[spoken]
     beside = np.concatenate([[1], belief, [1]])
-    fit = np.diff(np.append(0, leads.cumsum(dtype=float))[edges]) / np.diff(edges)
-    steps = np.diff(np.flatnonzero(lattice.best["flags"] & CLOSES), prepend=-1)
+    fit = lengths(leads.cumsum(dtype=float)[ends - 1]) / lengths(ends)
+    steps = lengths(np.flatnonzero(lattice.best["flags"] & CLOSES) + 1)
     expected = np.maximum(language, _RAREST)
     evidence = (
         np.log(belief / (1.02 - belief)),

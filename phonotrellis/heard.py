@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from phonotrellis.acoustics import Acoustics, Frames
 from phonotrellis.audio.normalisation import Cepstra
-from phonotrellis.decoder.acoustic.mixtures import Mixtures
 from phonotrellis.decoder.acoustic.tying import STEPS
 from phonotrellis.decoder.search.composition import CLOSES
 from phonotrellis.decoder.search.lattice import LINK, Lattice
@@ -20,19 +19,20 @@ from phonotrellis.results import Phone
 class Heard:
     """A recording, its features in the last pass, that pass's lattice, and its path's scores.
 
-    `mixtures` stand in for the model's own, once the speaker's accent is known.
+    `shifts` move the means of each state, once the speaker's accent is known.
     """
 
     recording: Cepstra
     features: Frames
     lattice: Lattice = field(default_factory=lambda: Lattice(np.zeros(0, LINK), -np.inf))
     scores: NDArray[np.float32] = field(default_factory=lambda: np.zeros(0, np.float32))
-    mixtures: Mixtures | None = None
+    shifts: NDArray[np.float32] | None = None
 
     @property
     def path(self) -> NDArray[np.int32]:
         """Each frame's state: silence, if nothing was heard."""
-        return np.resize(self.lattice.states, len(self.features))
+        states = self.lattice.states
+        return states if len(states) else np.zeros(len(self.features), np.int32)
 
     def following(self, links: NDArray[Any]) -> "Heard":
         """The same with one path, without rivals, through `links`, which it takes over."""

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from phonotrellis.acoustics import Acoustics, Frames, mapped, speaker_change
+from phonotrellis.acoustics import Acoustics, mapped, speaker_change
 from phonotrellis.audio.normalisation import Cepstra
 from phonotrellis.confidence import confidences
 from phonotrellis.decoder.acoustic.accents import accented
@@ -133,7 +133,7 @@ class Listener:
 
         def listen(number: int) -> Heard:
             if number % stride and len(pool[number].frames) >= _BRIEF_FRAMES:
-                return Heard(pool[number], self.acoustics.projection.features([pool[number]])[0])
+                return self._unsearched(pool[number])
             return self.first_pass(pool[number])
 
         return list(spread(listen, range(len(pool))))
@@ -145,12 +145,14 @@ class Listener:
 
         `start` is a state of the graph to use in place of its own start.
         """
-        (features,) = self.acoustics.projection.features([recording])
+        heard = self._unsearched(recording)
         if self.acoustics.speakers is None:
-            return Heard(recording, features)
-        usual = self.quick_pruning if len(features) < _BRIEF_FRAMES else self._first_pruning
-        lattice = self._search(features, self.acoustics.mixtures, pruning or usual, start)
-        return Heard(recording, features, lattice)
+            return heard
+        usual = self.quick_pruning if len(heard.features) < _BRIEF_FRAMES else self._first_pruning
+        return self._search(heard, self.acoustics.mixtures, pruning or usual, start)
+
+    def _unsearched(self, recording: Cepstra) -> Heard:
+        return Heard(recording, self.acoustics.projection.features([recording])[0])
 
     def adapt(self, pool: Sequence[Heard]) -> list[Heard]:
         """Map the features of one speaker's recordings to suit what was heard in them."""
@@ -165,44 +167,43 @@ class Listener:
         return self._scored(self._again(self.pruning, adapted, start, final=True))
 
     def _scored(self, heard: Heard) -> Heard:
-        path, scorer = heard.lattice.states, self.search.scorer(heard.mixtures or self.acoustics.final)
+        path, scorer = heard.lattice.states, self.search.scorer(self.acoustics.final, heard.shifts)
         return replace(heard, scores=path_scores(scorer, heard.features[: len(path)], path))
 
     def _suit(self, pool: list[Heard]) -> list[Heard]:
-        """Adapt the features and, where recordings can learn from one another, the mixtures."""
+        """Adapt the features and, where recordings can learn from one another, the means."""
         pool = self.adapt(pool)
         if len(pool) == 1:
             return pool
         own = accented(self.acoustics.final, [h.features for h in pool], [h.path for h in pool])
-        return [replace(heard, mixtures=each) for heard, each in zip(pool, own, strict=True)]
+        return [replace(heard, shifts=each) for heard, each in zip(pool, own, strict=True)]
 
     def _again(
         self, pruning: Pruning, adapted: Heard, start: int | None = None, *, final: bool = False
     ) -> Heard:
-        mixtures = adapted.mixtures or self.acoustics.final
-        lattice = self._search(adapted.features, mixtures, pruning, start, final=final)
-        return replace(adapted, lattice=lattice)
+        return self._search(adapted, self.acoustics.final, pruning, start, final=final)
 
     def _search(
         self,
-        features: Frames,
+        heard: Heard,
         mixtures: Mixtures,
         pruning: Pruning,
         start: int | None,
         *,
         final: bool = False,
-    ) -> Lattice:
-        search = self.search
+    ) -> Heard:
+        search, history = self.search, self.graph.start if start is None else start
         for widening in 1, 3:
             wider = pruning._replace(beam=pruning.beam * widening, most=pruning.most * widening)
-            search.start(self.graph.start if start is None else start, mixtures, wider)
-            search.advance(features)
+            search.start(history, mixtures, wider, heard.shifts)
+            search.advance(heard.features)
             lattice = search.lattice()
-            if len(lattice.links) or not len(features):
+            if len(lattice.links) or not len(heard.features):
                 break
             if self._open_ended or not final:
-                return search.lattice(finished=False)
-        return lattice
+                lattice = search.lattice(finished=False)
+                break
+        return replace(heard, lattice=lattice)
 
     def spoken(self, lattice: Lattice) -> list[str]:
         """The words of the best path."""

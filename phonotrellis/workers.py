@@ -12,6 +12,7 @@ from itertools import chain, islice
 from queue import SimpleQueue
 from typing import Any, Generic, TypeVar
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from phonotrellis.errors import PhonotrellisError
@@ -19,6 +20,7 @@ from phonotrellis.spilling import Room, Spilled
 
 Value = TypeVar("Value")
 _GROUP = 16
+_REUSED = 30 << 20
 _this_thread = threading.local()
 
 
@@ -63,6 +65,7 @@ class Workers:
         self._room = Room()
         # The threads last as long as the workers, since each keeps the network it has explored.
         self._pool = ThreadPoolExecutor(jobs, initializer=_enlist) if jobs > 1 else None
+        self._calls: list[None] = []  # One for each that the pool has yet to finish.
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Workers, (self.jobs,)
@@ -95,6 +98,11 @@ class Workers:
         A task may call this too, and threads that have nothing else to do will then help it.
         """
         tasks = iter(tasks)
+        for task in tasks if hasattr(_this_thread, "enlisted") else ():
+            if len(self._calls) < self.jobs:
+                tasks = chain([task], tasks)
+                break
+            yield function(task, *common)
         first = list(islice(tasks, 2 if self._pool else 0))
         tasks = chain(first, tasks)
         if len(first) < 2:
@@ -107,8 +115,13 @@ class Workers:
             outcome: _Outcome[Value] = _Outcome(bell)
             unclaimed.append((outcome, partial(function, task, *common)))
             with _uninterrupted():
-                self._pool.submit(_run_next, unclaimed)  # type: ignore[union-attr]
+                self._calls.append(None)
+                self._pool.submit(serve)  # type: ignore[union-attr]
             return outcome
+
+        def serve() -> None:
+            _run_next(unclaimed)
+            self._calls.pop()
 
         def await_any(busy: list[_Outcome[Value]]) -> None:
             # A thread of the pool must not wait for work that is queued behind it.
@@ -185,6 +198,7 @@ def workers_for(jobs: int | None = None, cluster: str | None = None) -> Iterator
     """`jobs` threads, by default one for each core, or the workers of a Dask scheduler."""
     if jobs is not None and jobs < 1:
         raise PhonotrellisError(f"jobs is {jobs}; it must be 1 or more")
+    np.empty(_REUSED, np.uint8)  # Once it has freed so much, glibc keeps smaller blocks for reuse.
     with one_thread_each():
         if cluster is None:
             cores = getattr(os, "sched_getaffinity", lambda _: range(os.cpu_count() or 1))(0)

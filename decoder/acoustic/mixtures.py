@@ -1,14 +1,12 @@
 """Gaussian mixtures, one for each tied state."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from phonotrellis.decoder.acoustic.tying import STEPS
-
-_PAID_BACK = 1.25  # A little over, as the search loses more phones than it adds.
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,14 +56,6 @@ class Mixtures:
         plain, each_time = self._moves
         return plain + np.float32(timing - 1) * each_time
 
-    def shifted(self, shifts: NDArray[np.float32]) -> "Mixtures":
-        """The same with each state's means moved. Most of the `terms` need no working out again."""
-        other = replace(self, means=self.means + shifts[self.owner])
-        pairs, constants = self.terms[0].copy(), self.terms[1]
-        pairs[..., 1] = -pairs[..., 0] * other.means
-        vars(other)["terms"] = pairs, constants
-        return other
-
     @cached_property
     def owner(self) -> NDArray[np.intp]:
         """The state of each Gaussian."""
@@ -85,5 +75,5 @@ class Mixtures:
         stay, speech = self.stay.astype(float), self.family >= STEPS
         plain = np.log(np.stack([stay, 1 - stay], axis=1))
         surprise = -(plain[:, 1] + plain[:, 0] * stay / (1 - stay))[speech].mean()
-        each_time = (plain + np.array([0, _PAID_BACK * surprise])) * speech[:, None]
+        each_time = (plain + np.array([0, surprise])) * speech[:, None]
         return np.array([plain, each_time], np.float32)

@@ -13,6 +13,7 @@ from phonotrellis.decoder import lanes
 from phonotrellis.decoder.acoustic.mixtures import Mixtures
 from phonotrellis.decoder.kernel import bare_kernel, inlined_kernel, int32
 from phonotrellis.decoder.lanes import WIDTH
+from phonotrellis.decoder.matrices import aligned, multiply
 
 
 class Scorer(NamedTuple):
@@ -23,7 +24,8 @@ class Scorer(NamedTuple):
     constants: NDArray[np.float32]
     family: NDArray[np.int32]
     rotations: NDArray[np.float32]
-    views: NDArray[np.float32]  # The block as each family sees it, and last as it is.
+    shifts: NDArray[np.float32]  # Added to each state's means, unless there are no rows.
+    views: NDArray[np.float32]  # The block as each family sees it, as it is, and shifted.
     view_ready: NDArray[np.bool_]
     parts: NDArray[np.float32]  # The last state's Gaussians, relative to the likeliest.
     table: NDArray[np.float32]  # States by lanes.
@@ -38,19 +40,13 @@ def make_scorer(mixtures: Mixtures) -> Scorer:
         *mixtures.terms,
         mixtures.family,
         mixtures.rotations,
-        views=_aligned(families + 1, dimensions, WIDTH),
+        shifts=np.zeros((0, dimensions), np.float32),
+        views=aligned(families + 2, dimensions, WIDTH),
         view_ready=np.zeros(families, np.bool_),
-        parts=_aligned(int(np.diff(mixtures.first).max()), WIDTH),
-        table=_aligned(mixtures.states, WIDTH),
+        parts=aligned(int(np.diff(mixtures.first).max()), WIDTH),
+        table=aligned(mixtures.states, WIDTH),
         ready=np.zeros(mixtures.states, np.bool_),
     )
-
-
-def _aligned(*shape: int) -> NDArray[np.float32]:
-    """Zeros whose rows of lanes do not straddle cache lines."""
-    memory = np.zeros(int(np.prod(shape)) + WIDTH, np.float32)
-    skip = -memory.ctypes.data // memory.itemsize % WIDTH
-    return memory[skip : skip - WIDTH].reshape(shape)
 
 
 @bare_kernel
@@ -86,6 +82,12 @@ def score_block(scorer: Scorer, state: int) -> int:
             scorer.view_ready[view] = True
     views, pairs, parts = scorer.views, scorer.pairs, scorer.parts
     dimensions = views.shape[1]
+    if len(scorer.shifts):
+        for n in range(dimensions):
+            row = lanes.load(views, (view * dimensions + n) * WIDTH)
+            row = lanes.subtract(row, lanes.repeat(scorer.shifts, state * dimensions + n))
+            lanes.store(views, ((len(views) - 1) * dimensions + n) * WIDTH, row)
+        view = len(views) - 1
     first, count = scorer.first[state], scorer.first[state + 1] - scorer.first[state]
     best = lanes.constant(-np.inf)
     for g in range(count):
@@ -123,25 +125,9 @@ def _add_square(
 
 @bare_kernel
 def _rotate(rotations: NDArray[np.float32], family: int, views: NDArray[np.float32]) -> None:
-    dimensions = views.shape[1]
-    plain = len(rotations) * dimensions * WIDTH
-    for column in range(0, dimensions, 8):
-        a = b = c = d = e = f = g = h = lanes.constant(0.0)
-        for row in range(dimensions):
-            x = lanes.load(views, plain + row * WIDTH)
-            at = (family * dimensions + row) * dimensions + column
-            a = lanes.multiply_add(x, lanes.repeat(rotations, at), a)
-            b = lanes.multiply_add(x, lanes.repeat(rotations, at + 1), b)
-            c = lanes.multiply_add(x, lanes.repeat(rotations, at + 2), c)
-            d = lanes.multiply_add(x, lanes.repeat(rotations, at + 3), d)
-            e = lanes.multiply_add(x, lanes.repeat(rotations, at + 4), e)
-            f = lanes.multiply_add(x, lanes.repeat(rotations, at + 5), f)
-            g = lanes.multiply_add(x, lanes.repeat(rotations, at + 6), g)
-            h = lanes.multiply_add(x, lanes.repeat(rotations, at + 7), h)
-        at = family * dimensions + column
-        for total in (a, b, c, d, e, f, g, h):
-            lanes.store(views, at * WIDTH, total)
-            at += 1
+    size, area = views.shape[1], views.shape[1] * WIDTH
+    layout, shape = (family * size * size, 1, size), (size, size, WIDTH)
+    multiply(rotations, layout, views, len(rotations) * area, views, family * area, shape)
 
 
 def path_scores(

@@ -7,11 +7,15 @@ where it barely moves, and many minutes, where it uses every entry of the matrix
 
 from bisect import bisect_left
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
+from phonotrellis.decoder.acoustic.speaker_search import CHUNK, Problem, fit
 from phonotrellis.decoder.acoustic.transforms import power
+from phonotrellis.decoder.lanes import WIDTH
+from phonotrellis.decoder.matrices import aligned
 
 # With few frames the prior rules, and the search is short.
 _ROUNDS, _ROUNDS_FRAMES = (5, 10, 20), (1000, 8000)
@@ -72,50 +76,33 @@ class SpeakerSpace:
     def estimate(
         self, frames: NDArray[np.float32], states: NDArray[np.int32], worth: int = 1
     ) -> NDArray[np.float32]:
-        """The change for frames of speech in known states, by conjugate gradients.
+        """The change for frames of speech in known states.
 
         Each frame stands for `worth` of them, if they are a sample.
         """
         count, size = frames.shape
-        inputs = np.ones((count, size + 1), np.float32)
-        inputs[:, :-1] = (frames - self.centre) @ self.whitener
-        precisions = self.precisions[states]
-        pull = (self.means[states] - frames) * precisions
-        change = np.zeros((size + 1, size), np.float32)
-        linear = np.eye(size, dtype=np.float32)
+        precisions, whitener, directions = self._padded
+        inputs, slope = aligned(count + -count % CHUNK, len(whitener)), aligned(*whitener.shape)
+        np.matmul(frames - self.centre, self.whitener, out=inputs[:count, :size])
+        inputs[:count, size] = 1
+        pull = (self.means.take(states, 0) - frames) * self.precisions.take(states, 0)
+        np.matmul(inputs[:count].T, pull, out=slope[:, :size])
         # The more directions are known, the less is left for a speaker to differ in.
         doubt = (1 + (_SPARSE_FRAMES / max(count, 1)) ** 2) / worth
-        across = (_STIFF + _STIFFER * len(self.directions) ** 0.5) * doubt
-        along = self.stiffness * doubt
-        direction, last, restoring = 0 * change, 1.0, 0 * change
-        for _ in range(min(count, _ROUNDS[bisect_left(_ROUNDS_FRAMES, count)])):
-            seen = np.linalg.solve(linear, self.whitener)
-            gradient = inputs.T @ pull - restoring
-            gradient[:-1] += count * seen.T
-            eased = self._weighed(gradient, np.reciprocal(count + along), 1 / (count + across))
-            steepness = float(np.vdot(gradient, eased))
-            if steepness < 1e-3:
-                break
-            direction, last = eased + steepness / last * direction, steepness
-            moved = inputs @ direction
-            pulled, pushed = moved * precisions, self._weighed(direction, along, across)
-            turn = seen @ direction[:-1]
-            curvature = np.vdot(moved, pulled) + np.vdot(direction, pushed)
-            curvature += count * max(np.vdot(turn, turn.T), 0)
-            # The bound keeps the map far from singular.
-            step = min(np.vdot(gradient, direction) / curvature, 1.5 / np.linalg.norm(turn))
-            change += step * direction
-            restoring += step * pushed
-            pull -= step * pulled
-            linear += step * (self.whitener @ direction[:-1])
-        return change
+        across = (_STIFF + _STIFFER * len(directions) ** 0.5) * doubt
+        prior = directions, self.stiffness * np.float64(doubt), across
+        problem = Problem(size, inputs, states, precisions, whitener, slope, *prior)
+        return fit(problem, min(count, _ROUNDS[bisect_left(_ROUNDS_FRAMES, count)]))
 
-    def _weighed(
-        self, change: NDArray[np.float32], along: NDArray[np.floating], across: float
-    ) -> NDArray[np.float32]:
-        """A change scaled by one factor along each of the directions, and another across them."""
-        coordinates = self.directions @ change.ravel() * (along - across)
-        return np.asarray(across * change + (coordinates @ self.directions).reshape(change.shape))
+    @cached_property
+    def _padded(self) -> tuple[NDArray[np.float32], NDArray[np.float32], NDArray[np.float32]]:
+        """The precisions, the whitener and the directions, as `fit` takes them."""
+        size, count = len(self.centre), len(self.directions)
+        width = (size // WIDTH + 1) * WIDTH
+        precisions, squares = aligned(len(self.means), width), aligned(1 + count, width, width)
+        precisions[:, :size], squares[0, :size, :size] = self.precisions, self.whitener
+        squares[1:, : size + 1, :size] = self.directions.reshape(count, size + 1, size)
+        return precisions, squares[0], squares[1:]
 
 
 def apply(matrix: NDArray[np.float32], frames: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -75,18 +75,25 @@ class Search:
         self._moves: NDArray[np.float32]
         self._scorers = WeakKeyDictionary[Mixtures, Scorer]()
 
-    def scorer(self, mixtures: Mixtures) -> Scorer:
-        """This search's working memory for `mixtures`."""
+    def scorer(self, mixtures: Mixtures, shifts: NDArray[np.float32] | None = None) -> Scorer:
+        """This search's working memory for `mixtures`, with any `shifts` of each state's means."""
         if mixtures not in self._scorers:
             self._scorers[mixtures] = make_scorer(mixtures)
-        return self._scorers[mixtures]
+        scorer = self._scorers[mixtures]
+        return scorer if shifts is None else scorer._replace(shifts=shifts)
 
-    def start(self, history: int, mixtures: Mixtures, pruning: Pruning) -> None:
+    def start(
+        self,
+        history: int,
+        mixtures: Mixtures,
+        pruning: Pruning,
+        shifts: NDArray[np.float32] | None = None,
+    ) -> None:
         """Begin a new utterance, in a state of the word graph."""
         beam, most, margin, share, every, emphasis, timing = pruning
         limits = float(beam), int(most), float(margin), float(share)  # Others would compile again.
         self._pruning = Pruning(*limits, every, float(emphasis), float(timing))
-        self._scorer = self.scorer(mixtures)
+        self._scorer = self.scorer(mixtures, shifts)
         self._moves = mixtures.moves(timing) * np.float32(emphasis)
         self._progress[0] = 0
         if start_node(self._network, history) < 0:

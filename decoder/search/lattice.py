@@ -44,7 +44,7 @@ class Lattice:
     @cached_property
     def states(self) -> NDArray[np.int32]:
         """The best path's state at each frame."""
-        return np.repeat(self.best["state"], np.diff(self.best["end"], prepend=0))
+        return self.best["state"].repeat(lengths(self.best["end"]))
 
     @cached_property
     def spans(self) -> NDArray[Any]:
@@ -69,16 +69,13 @@ class Lattice:
     def posteriors(self, temperature: float) -> NDArray[np.float64]:
         """For each span, its word's share of the belief at its middle, among the rival words."""
         word, start, end, shortfall = self.rivals(np.inf)
-        middles = self.spans["end"] - np.diff(self.spans["end"], prepend=0) / 2 - 0.25
+        middles = self.spans["end"] - lengths(self.spans["end"]) / 2 - 0.25
         low, high = np.searchsorted(middles, start), np.searchsorted(middles, end)
         rival = np.argsort(shortfall, kind="stable")
-        rival = np.repeat(rival, (high - low)[rival])
-        first_copy = np.flatnonzero(np.diff(rival, prepend=-1))
-        span = (
-            low[rival]
-            + np.arange(len(rival))
-            - np.repeat(first_copy, (high - low)[rival[first_copy]])
-        )
+        covered = (high - low)[rival]
+        span = (low[rival] + covered - covered.cumsum()).repeat(covered)
+        span += np.arange(len(span))
+        rival = rival.repeat(covered)
         best = np.unique((span << 32) + word[rival], return_index=True)[1]
         beliefs = np.exp(-shortfall[rival[best]].astype(np.float64) / temperature)
         return 1 / np.maximum(np.bincount(span[best], beliefs, len(middles)), 1)
@@ -105,6 +102,13 @@ class Lattice:
         start = np.zeros(len(self.links), np.int32)
         _measure(self.links, shortfall, start)
         return shortfall, start
+
+
+def lengths(ends: NDArray[Any]) -> NDArray[Any]:
+    """How far each of some running totals lies beyond the one before it, or beyond 0."""
+    steps = ends.copy()
+    steps[1:] -= ends[:-1]
+    return steps
 
 
 def collect(links: NDArray[Any], roots: NDArray[np.int32], kept: NDArray[Any]) -> int:

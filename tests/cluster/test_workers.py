@@ -55,11 +55,17 @@ def test_a_lone_task_stays_on_the_callers_thread():
 
 
 def test_a_free_thread_helps_with_a_long_recording():
-    both = threading.Barrier(2, timeout=PATIENCE)
+    threads, deadline = set(), time.monotonic() + PATIENCE
+
+    def hear(_):
+        threads.add(threading.get_ident())
+        time.sleep(0.001)
 
     def job(group, workers):
-        pieces = range(2 if group[0].name == "0" else 0)
-        assert sorted(workers.stream(lambda _: both.wait(), pieces)) == list(pieces)
+        if group[0].name == "0":
+            pieces = iter(lambda: len(threads) < 2 and time.monotonic() < deadline, False)
+            list(workers.stream(hear, pieces))
+            assert len(threads) == 2
         return [Result(name=each.name) for each in group]
 
     utterances = [Utterance(Path(name), name, None, "") for name in "012"]
