@@ -30,7 +30,7 @@ from phonotrellis.audio.normalisation import cepstra
 from phonotrellis.audio.reading import read_audio
 from phonotrellis.lexicon.grammar import phrases_graph, read_grammar, read_phrases
 from phonotrellis.lexicon.text import read_sentences
-from phonotrellis.outputs import FORMATS
+from phonotrellis.outputs.writing import FORMATS
 
 CMUDICT = CORPORA / "cmudict.dict"
 RATE = 16000

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping
 from enum import Enum, auto
+from functools import lru_cache
 from math import log
 from typing import NamedTuple
 
@@ -99,6 +100,7 @@ def _deepest_first(states: list[State]) -> list[int]:
     return order
 
 
+@lru_cache(1 << 10)
 def _rounded(probability: float) -> float:
     return round(log(probability), 6) if probability else 1.0
 

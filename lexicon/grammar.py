@@ -16,6 +16,7 @@ from phonotrellis.lexicon.automaton import (
     compile_walk,
     minimal_graph,
 )
+from phonotrellis.lexicon.collector import uncollected
 from phonotrellis.lexicon.files import read_text
 from phonotrellis.lexicon.text import normalise
 from phonotrellis.lexicon.word_graph import WordGraph
@@ -30,6 +31,7 @@ _MOST_DEPTH = 1000
 _MOST_COPIES = 50_000
 
 
+@uncollected()
 def read_grammar(
     path: str | os.PathLike[str], known: Container[str] = (), rule: str | None = None
 ) -> WordGraph:
@@ -73,6 +75,7 @@ def read_phrase_lines(
     return phrases
 
 
+@uncollected()
 def phrases_graph(phrases: Iterable[Sequence[str]]) -> WordGraph:
     """Return the smallest deterministic graph in which each distinct phrase is equally likely."""
     children: list[dict[str, int]] = [{}]

@@ -1,8 +1,8 @@
 from .corpora import Corpus as Corpus
-from .corpora import CorpusReport as CorpusReport
 from .corpora import Utterance as Utterance
-from .corpora import check_corpus as check_corpus
 from .corpora import read_corpus as read_corpus
+from .corpora.checking import CorpusReport as CorpusReport
+from .corpora.checking import check_corpus as check_corpus
 from .decoder.hmm import HMM as HMM
 from .decoder.hmm import Categorical as Categorical
 from .decoder.hmm import FactoredHMM as FactoredHMM
@@ -33,7 +33,7 @@ from .lexicon.dictionary import Lexicon as Lexicon
 from .lexicon.dictionary import Pronunciation as Pronunciation
 from .lexicon.letter_to_sound import LetterToSound as LetterToSound
 from .lexicon.ngram import NgramModel as NgramModel
-from .outputs import write_results as write_results
+from .outputs.writing import write_results as write_results
 from .plots.hmm import plot_beliefs as plot_beliefs
 from .plots.hmm import plot_grid as plot_grid
 from .plots.hmm import plot_particles as plot_particles

@@ -7,7 +7,7 @@ from phonotrellis.audio.normalisation import Cepstra
 from phonotrellis.corpora import Utterance
 from phonotrellis.heard import Heard
 from phonotrellis.listener import Listener
-from phonotrellis.pools import pooled_results, voices
+from phonotrellis.pools import adaptable, pooled_results
 from phonotrellis.recordings import Recording
 from phonotrellis.results import Result
 from phonotrellis.workers import Workers
@@ -44,6 +44,6 @@ class Decoding:
         listener = self.listener
         first = listener.first_passes(pool, workers.stream)
         texts = (" ".join(listener.spoken(heard.lattice)) for heard in first)
-        groups = voices(first, speaker, texts)
+        groups = adaptable(first, speaker, texts)
         heard = [each for group in groups for each in listener.settle(group, workers.stream)]
         return list(workers.stream(self.read, heard, self.nbest))

@@ -1,6 +1,6 @@
 """Pronunciations for the words that a dictionary lacks."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 
 from phonotrellis.errors import PhonotrellisError
@@ -48,9 +48,3 @@ class Guesser:
         return Lexicon(
             {word: [guess] for word, guess in zip(missing, guesses, strict=True) if guess}
         )
-
-
-def some(items: Sequence[str], most: int = 10) -> str:
-    """The first few items, and how many more there are."""
-    more = f" and {len(items) - most} more" if len(items) > most else ""
-    return ", ".join(items[:most]) + more

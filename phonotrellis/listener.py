@@ -29,8 +29,9 @@ from phonotrellis.topics import Topic
 # The beam and the rivals' margin in units of the language weight, which sets how far apart paths
 # lie, and the most tokens. Among many words errors are common, and confidence needs every rival.
 _FEW = Pruning(beam=12.5, most=1200, margin=6.0, word_share=0.8)
-_MANY = Pruning(beam=12.6, most=750, margin=9.0, word_share=0.8, every_rival=True, timing=3.0)
+_MANY = Pruning(beam=12.6, most=750, margin=9.0, word_share=0.8, every_rival=True)
 _MANY_WORDS = 1000
+_TIMING = 3.0  # For running speech among many words. Letters and digits are heard better with 1.
 # Rough passes, as shares of the final pass's beam and tokens. Among many words, three drafts that
 # each improve the adaptation do better than one careful pass. They trust the sound more.
 _QUICK, _DRAFTS = (0.65, 0.4), ((0.62, 0.2), (0.66, 0.18), (0.77, 0.33))
@@ -65,7 +66,11 @@ class Listener:
         usual = _MANY if many_words else _FEW
         beam = usual.beam * unit if beam is None else beam
         most = int(min(usual.most * max(1, beam / unit / usual.beam) ** 4, 1 << 30))
-        self.pruning = usual._replace(beam=beam, most=most, margin=usual.margin * unit)
+        self._running = many_words and open_ended
+        timing = _TIMING if self._running else 1.0
+        self.pruning = usual._replace(
+            beam=beam, most=most, margin=usual.margin * unit, timing=timing
+        )
         self.quick_pruning, *drafts = (
             Pruning(wide * beam, int(many * most), 1e-3, usual.word_share)
             for wide, many in (_QUICK, *_DRAFTS)
@@ -110,11 +115,12 @@ class Listener:
         """
         if self.acoustics.speakers is None:
             return list(spread(self.final_pass, self.adapt(pool)))
-        for pruning in self._drafts[:1]:
-            pool = list(spread(partial(self._again, pruning), self.adapt(pool)))
-        pool = paced(pool, self.acoustics.final)
-        for pruning in self._drafts[1:]:
-            pool = list(spread(partial(self._again, pruning), self._suit(pool)))
+        if self._drafts:
+            second, third = (partial(self._again, pruning) for pruning in self._drafts)
+            pool = paced(list(spread(second, self.adapt(pool))), self.acoustics.final)
+            pool = list(spread(third, self._suit(pool)))
+        else:
+            pool = paced(pool, self.acoustics.final)
         phone = self.acoustics.tying.family // STEPS
         for _ in range(_MOST_PASSES - len(self._drafts)):
             old = phone[np.concatenate([heard.path for heard in pool])]
@@ -122,7 +128,7 @@ class Listener:
             new = phone[np.concatenate([heard.path for heard in pool])]
             if (old != new).sum() <= _SETTLED * np.count_nonzero(old | new):
                 break
-        if self._open_ended and self._drafts and len(pool) > 1:
+        if self._running and len(pool) > 1:
             topic = Topic(self.graph, [heard.lattice for heard in pool], self.weights.language)
             return list(spread(lambda heard: self._scored(topic.reconsidered(heard)), pool))
         return list(spread(self._scored, pool))

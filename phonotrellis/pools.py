@@ -71,7 +71,7 @@ def pooled_results(
     ]
 
 
-def voices(pool: list[Heard], speaker: str, texts: Iterable[str]) -> list[list[Heard]]:
+def adaptable(pool: list[Heard], speaker: str, texts: Iterable[str]) -> list[list[Heard]]:
     """The pool as one voice to adapt to or, if its `texts` are not varied, each piece alone."""
     if len(pool) > 1 and is_varied(speaker, list(texts)):
         return [pool]

@@ -10,8 +10,7 @@ import numpy as np
 
 from phonotrellis.decoder.acoustic.tying import PLACE
 from phonotrellis.decoder.search.vocabulary import Pronunciations, Weights
-from phonotrellis.errors import PhonotrellisError
-from phonotrellis.guessing import some
+from phonotrellis.errors import PhonotrellisError, some
 from phonotrellis.lexicon.dictionary import Lexicon
 from phonotrellis.lexicon.grammar import phrases_graph, read_grammar, read_phrases
 from phonotrellis.lexicon.ngram import NgramModel

@@ -20,6 +20,8 @@ _INVERSE_ITERATIONS = 30
 
 def stationary_distributions(matrix: Any, names: Names, *, unique: bool) -> Floats:
     """A row for each closed class, in order of first state. If `unique`, several is an error."""
+    if isinstance(matrix, np.ndarray) and len(matrix) <= _MOST_ELIMINATED and matrix.all():
+        return _eliminate(matrix.copy())[None]  # Every state leads to every other.
     from scipy import sparse
     from scipy.sparse.csgraph import connected_components
 
@@ -50,7 +52,7 @@ def _eliminate(matrix: Floats) -> Floats:
         leaving[state] = matrix[state, :state].sum()
         if leaving[state]:
             onward = matrix[state, :state] / leaving[state]
-            matrix[:state, :state] += np.outer(matrix[:state, state], onward)
+            matrix[:state, :state] += matrix[:state, state, None] * onward
     vector = np.ones(len(matrix))
     for state in range(1, len(matrix)):
         arriving = vector[:state] @ matrix[:state, state]

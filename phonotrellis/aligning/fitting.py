@@ -18,7 +18,7 @@ from phonotrellis.heard import Heard
 from phonotrellis.lexicon.word_graph import WordGraph
 from phonotrellis.listener import Listener
 from phonotrellis.model import Model
-from phonotrellis.pools import voices
+from phonotrellis.pools import adaptable
 
 PAUSE, STRAY = -1, -2  # In place of a word's position: silence, and a phone outside the text.
 _WEIGHTS = Weights(pause=-3.0)
@@ -60,7 +60,7 @@ class Fitter:
         sayable = [self._sayable(words) for words in sentences]
         listener, starts = self._strict([list(words.values()) for words in sayable])
         first = [listener.first_pass(*each, _ROUGH) for each in zip(pool, starts, strict=True)]
-        groups = voices(first, speaker, map(" ".join, sentences))
+        groups = adaptable(first, speaker, map(" ".join, sentences))
         adapted = [heard for group in groups for heard in listener.adapt(group)]
         paths = list(map(listener.final_pass, adapted, starts))
         crude = [self._background.scores(heard.features) for heard in paths]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from phonotrellis.outputs import FORMATS
+from phonotrellis.outputs.writing import FORMATS
 
 if TYPE_CHECKING:
     from phonotrellis.results import Result
@@ -83,7 +83,7 @@ def output(default: str) -> Callable[[Command], Command]:
 
 def write(results: Iterable["Result"], format: str, out: str | None) -> int:
     """Write the results that have no error. Returns the exit status."""
-    from phonotrellis.outputs import write_results
+    from phonotrellis.outputs.writing import write_results
 
     failures = []
 

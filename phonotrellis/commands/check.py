@@ -15,7 +15,7 @@ def command(corpus: tuple[str, ...], lexicon: str | None, as_json: bool) -> int:
     import dataclasses
     import json
 
-    from phonotrellis.corpora import check_corpus
+    from phonotrellis.corpora.checking import check_corpus
 
     report = check_corpus(*corpus, lexicon=lexicon)
     fields = {"hours": report.hours, **dataclasses.asdict(report)}

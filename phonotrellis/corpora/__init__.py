@@ -1,7 +1,6 @@
 """Corpora in the layouts that people have, each read into one list of utterances."""
 
-from phonotrellis.corpora.checking import CorpusReport, check_corpus
 from phonotrellis.corpora.reading import find_audio, read_corpus
 from phonotrellis.corpora.utterance import Corpus, Utterance
 
-__all__ = ["Corpus", "CorpusReport", "Utterance", "check_corpus", "find_audio", "read_corpus"]
+__all__ = ["Corpus", "Utterance", "find_audio", "read_corpus"]

@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 
 from phonotrellis.decoder.acoustic.tying import STEPS
 from phonotrellis.decoder.search.vocabulary import Pronunciations
-from phonotrellis.errors import PhonotrellisError
-from phonotrellis.guessing import some
+from phonotrellis.errors import PhonotrellisError, some
 from phonotrellis.heard import Heard
 from phonotrellis.lexicon.word_graph import WordGraph
 from phonotrellis.listener import Listener

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from phonotrellis.lexicon.collector import uncollected
 from phonotrellis.outputs.escapes import one_line
 from phonotrellis.outputs.voices import voices
 from phonotrellis.results import Result
@@ -118,6 +119,7 @@ def _with_gaps(labelled: list[_Interval], length: int) -> list[_Interval]:
     return [each for each in [*intervals, (reached, length, "")] if each[0] < each[1]]
 
 
+@uncollected()
 def eaf(result: Result) -> str:
     """ELAN's annotation format 3.0, linked to the recording."""
     from xml.etree.ElementTree import Element, SubElement, indent, tostring

@@ -3,11 +3,11 @@
 import logging
 import os
 import re
-from collections.abc import Callable, Collection, Container, Sequence
+from collections.abc import Callable, Container, Sequence
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
-from phonotrellis.errors import PhonotrellisError
+from phonotrellis.errors import PhonotrellisError, some
 from phonotrellis.lexicon.text import fold, normalise
 from phonotrellis.lexicon.unspaced import is_unspaced, units
 from phonotrellis.outputs.escapes import read_nist
@@ -179,7 +179,6 @@ class _Pronouncer:
         return scored(utterance.name, utterance.speaker, said, heard)
 
 
-def _warn(names: Collection[str], what: str) -> None:
+def _warn(names: Sequence[str], what: str) -> None:
     if names:
-        shown = ", ".join(list(names)[:5]) + (", ..." if len(names) > 5 else "")
-        _log.warning("%s: %d (%s)", what, len(names), shown)
+        _log.warning("%s: %d (%s)", what, len(names), some(names, 5))

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from phonotrellis.acoustics import Acoustics
 from phonotrellis.audio.features import FRAME_SECONDS
 from phonotrellis.decoder.acoustic.tying import STEPS
-from phonotrellis.guessing import some
+from phonotrellis.errors import some
 from phonotrellis.training.material import Material
 from phonotrellis.training.screening import Screen
 

@@ -11,7 +11,7 @@ import soundfile
 from praatio import textgrid
 
 from phonotrellis import PhonotrellisError, read_corpus, train
-from phonotrellis.outputs import FORMATS
+from phonotrellis.outputs.writing import FORMATS
 
 TYPED = "“Give HER, all your money!”"
 

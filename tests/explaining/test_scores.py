@@ -9,6 +9,7 @@ import soundfile
 from pytest import approx
 
 from phonotrellis import PhonotrellisError, Pronunciation, Recognizer
+from phonotrellis.recordings import Recording
 
 GUN, GUB = "give me all your money i have a gun", "give me all your money i have a gub"
 TASKS = {
@@ -107,11 +108,12 @@ def test_times_stay_on_the_clock_across_digital_silence(recognizer, demo):
 
 
 def test_the_built_in_model(demo):
-    english = Recognizer.load()
-    why = english.explain(demo / "natural.flac")
-    assert why.heard.text == english.decode(demo / "natural.flac").text
+    english, clip = Recognizer.load(), demo / "natural.flac"
+    why = english.explain(clip)
+    assert why.heard.text == english.decode(clip).text
     assert why.rival.words != why.heard.words
-    assert why.heard.total > -np.inf
+    searched = english._listener.hear(next(Recording(english._model.acoustics, clip).pieces()))
+    assert why.heard.total == approx(searched.lattice.score, abs=0.1)
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import math
 from functools import cache
 
 import numpy as np
+from scipy import stats
 from scipy.special import logsumexp
 from scipy.stats import multivariate_normal
 
@@ -35,7 +36,8 @@ class PlainHmm:
     Silence is the word None. Nothing is shared, looked ahead to or pruned.
     """
 
-    def __init__(self, task):
+    def __init__(self, task, timing=1):
+        self.timing = timing
         self.task = task
         self.moves, self.state = cache(self._moves), cache(self._state)
 
@@ -91,15 +93,20 @@ class PlainHmm:
         else:
             openings = self._openings(history, phones[-1])
             onward = [move for move in openings if self.phones(*move[0][1:3])[0] == right]
-        stay = self.task.mixtures.stay.item(self.state(node))
-        leave = math.log(1 - stay)
-        return [(node, math.log(stay), ()), *((to, leave + w, said) for to, w, said in onward)]
+        stay, leave = self._stay_and_leave(node)
+        return [(node, stay, ()), *((to, leave + w, said) for to, w, said in onward)]
+
+    def _stay_and_leave(self, node):
+        chances, state = self.task.mixtures.stay.astype(float), self.state(node)
+        timing = self.timing if node[1] else 1
+        paid_back = (timing - 1) * stats.geom.entropy(1 - chances[3:]).mean() if timing != 1 else 0
+        return timing * math.log(chances[state]), timing * math.log(1 - chances[state]) + paid_back
 
     def final(self, node):
         history, word, variant, position, step, _, right = node
         if step < 2 or position + 1 < len(self.phones(word, variant)) or right:
             return -math.inf
-        leave = math.log(1 - self.task.mixtures.stay.item(self.state(node)))
+        _, leave = self._stay_and_leave(node)
         return leave + self.task.weights.language * self.task.graph.final_weight.item(history)
 
     def paths(self, scores):

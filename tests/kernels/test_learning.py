@@ -160,6 +160,31 @@ def test_fmllr_undoes_an_affine_distortion():
     assert 0.5 < error_left(space, heard, clean, states, 60) < 1
 
 
+@pytest.mark.parametrize(("size", "count"), [(8, 1001), (16, 1100), (40, 1030)])
+def test_fmllr_finds_the_top_of_its_objective(size, count):
+    random = np.random.default_rng(size)
+    target = random_mixtures(random, np.arange(30), most=1, dimensions=size)
+    states = random.integers(30, size=count).astype(np.int32)
+    frames = 1.2 * sample(random, target, states) + np.float32(0.3)
+    space = SpeakerSpace.around(target.means, target.variances, frames.mean(0), np.cov(frames.T))
+    space = space.knowing(random.normal(0, 0.05, (9, size * (size + 1))).astype("f4"))
+    doubt, across = 1 + (180 / count) ** 2, 500 + 700 * 3**0.5
+
+    def objective(change):
+        matrix, along = space.matrix(change), space.directions @ change.ravel()
+        misfit = (
+            (apply(matrix, frames) - target.means[states]) ** 2 / target.variances[states]
+        ).sum()
+        prior = across * (change**2).sum() + (space.stiffness - across) @ along**2
+        return count * np.linalg.slogdet(matrix[:-1])[1] - (misfit + doubt * prior) / 2
+
+    change = space.estimate(frames, states).astype(float)
+    assert objective(change) > objective(0 * change) + 100
+    for way in change, *space.directions.reshape(3, -1, size), random.normal(size=change.shape):
+        step = 0.002 * way / np.linalg.norm(way)
+        assert objective(change) > max(objective(change + step), objective(change - step))
+
+
 def test_fmllr_needs_less_speech_where_known_speakers_differed():
     random = np.random.default_rng(0)
     space, clean, states = speaker_space(random)
@@ -188,10 +213,8 @@ def test_an_accent_is_learnt_from_the_other_clips_alone():
     paths = list(random.integers(9, size=(3, 9000)).astype(np.int32))
     clips = [sample(random, own, path) for path in paths]
     first, second, _ = accented(usual, clips, paths)
-    np.testing.assert_allclose(first.means[:9], own.means[:9], atol=0.15)
-    np.testing.assert_array_equal(first.means[9:], usual.means[9:])
-    for quick, plain_terms in zip(first.terms, replace(first).terms, strict=True):
-        np.testing.assert_allclose(quick, plain_terms, rtol=1e-6)
+    np.testing.assert_allclose(first[:9], (own.means - usual.means)[:9], atol=0.15)
+    assert not first[9:].any()
     again = accented(usual, [clips[0] + np.float32(5), *clips[1:]], paths)
-    np.testing.assert_allclose(again[0].means, first.means, atol=1e-5)
-    assert (again[1].means - second.means)[:9].min() > 2
+    np.testing.assert_allclose(again[0], first, atol=1e-5)
+    assert (again[1] - second)[:9].min() > 2

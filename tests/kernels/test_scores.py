@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from kernels import plain
@@ -80,6 +82,17 @@ def test_scores_equal_scipys(rotated, dimensions, count):
     path = random.integers(len(FAMILY), size=count).astype(np.int32)
     followed = path_scores(make_scorer(mixtures), frames, path)
     np.testing.assert_array_equal(followed, scores[np.arange(count), path])
+
+
+@pytest.mark.parametrize("rotated", [False, True])
+def test_shifts_move_each_states_means(rotated):
+    random = np.random.default_rng(0)
+    mixtures = random_mixtures(random, FAMILY, rotated=rotated)
+    frames, shifts = (random.normal(size=(rows, 8)).astype("f4") for rows in (40, len(FAMILY)))
+    path = random.integers(len(FAMILY), size=40).astype(np.int32)
+    moved = replace(mixtures, means=mixtures.means + shifts[mixtures.owner])
+    found = path_scores(make_scorer(mixtures)._replace(shifts=shifts), frames, path)
+    np.testing.assert_allclose(found, plain.state_scores(moved, frames)[range(40), path], atol=2e-3)
 
 
 @pytest.mark.parametrize("rotated", [False, True])

@@ -100,6 +100,29 @@ def test_the_n_best_are_the_best_sentences(seed, order):
     assert [gap for _, gap in found] == pytest.approx(gaps, abs=5e-3)
 
 
+@KINDS
+def test_weightier_timing_equals_the_plain_decoders(order):
+    task, frames, scores = case(0, order, 24)
+    expected = PlainHmm(task, timing=3).viterbi(scores)[0]
+    assert_same_path(summary(task, task.search([frames], timing=3)), expected)
+
+
+@KINDS
+@pytest.mark.parametrize("seed", range(3))
+def test_favouring_words_ranks_the_sentences_afresh(seed, order):
+    task, frames, scores = case(seed, order, 14, more=0)
+    bonus = np.random.default_rng(seed).normal(0, 15, len(task.graph.words)).astype("f4")
+    ranked = sorted(
+        (-score - sum(bonus[task.graph.words.index(word)] for word in words), words)
+        for score, _, words in PlainHmm(task).viterbi(scores, each_sentence=True)
+    )[:5]
+    lattice = task.search([frames], margin=1000.0, every_rival=True).favouring(bonus)
+    found = lattice.alternatives(5, 1000.0)
+    assert task.words(lattice.spans["word"]) == ranked[0][1]
+    totals = [gap - lattice.score for _, gap in found]
+    assert totals == pytest.approx([cost for cost, _ in ranked], abs=5e-3)
+
+
 def outcome(task, lattice):
     return *summary(task, lattice), lattice.alternatives(5, 8.0), lattice.posteriors(2.0).tolist()
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from phonotrellis import PhonotrellisError, Result, Word, write_results
-from phonotrellis.outputs import FORMATS
+from phonotrellis.outputs.writing import FORMATS
 
 
 def result(name):

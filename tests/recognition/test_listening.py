@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from phonotrellis import NgramModel, Recognizer, score
-from phonotrellis.outputs import FORMATS
+from phonotrellis.outputs.writing import FORMATS
 
 DIGITS = "<digit> = zero | one | two | three | four | five | six | seven | eight | nine;"
 
