@@ -54,7 +54,7 @@ class Mixtures:
         typical visit is paid back, or words of few phones would win.
         """
         plain, each_time = self._moves
-        return plain + np.float32(timing - 1) * each_time
+        return np.asarray(plain + np.float32(timing - 1) * each_time)
 
     @cached_property
     def owner(self) -> NDArray[np.intp]:
