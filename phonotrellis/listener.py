@@ -8,8 +8,10 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from phonotrellis.acoustics import Acoustics, mapped, speaker_change
+from phonotrellis.audio.features import FRAME_SECONDS
 from phonotrellis.audio.normalisation import Cepstra
 from phonotrellis.confidence import confidences
 from phonotrellis.decoder.acoustic.accents import accented
@@ -23,18 +25,21 @@ from phonotrellis.decoder.search.vocabulary import Pronunciations, Weights, make
 from phonotrellis.heard import Heard
 from phonotrellis.lexicon.word_graph import WordGraph
 from phonotrellis.pacing import paced
+from phonotrellis.pauses import pause_scores
 from phonotrellis.results import Alternative, Result, Word
 from phonotrellis.topics import Topic
 
 # The beam and the rivals' margin in units of the language weight, which sets how far apart paths
 # lie, and the most tokens. Among many words errors are common, and confidence needs every rival.
 _FEW = Pruning(beam=12.5, most=1200, margin=6.0, word_share=0.8)
-_MANY = Pruning(beam=12.6, most=750, margin=9.0, word_share=0.8, every_rival=True)
+_MANY = Pruning(beam=13.3, most=650, margin=9.0, word_share=0.77, every_rival=True)
 _MANY_WORDS = 1000
-_TIMING = 3.0  # For running speech among many words. Letters and digits are heard better with 1.
+# In running speech among many words, the lengths of states count for more, the more so for a fast
+# speaker, whose short words get lost. Letters and digits are heard better without that.
+_TIMING, _TIMING_BY_HASTE, _TIMING_RANGE = 2.7, 7.0, (1.0, 4.5)
 # Rough passes, as shares of the final pass's beam and tokens. Among many words, three drafts that
 # each improve the adaptation do better than one careful pass. They trust the sound more.
-_QUICK, _DRAFTS = (0.65, 0.4), ((0.62, 0.2), (0.66, 0.18), (0.77, 0.33))
+_QUICK, _DRAFTS = (0.65, 0.4), ((0.59, 0.23), (0.63, 0.21), (0.74, 0.38))
 _EMPHASIS = 1.35
 _BRIEF_FRAMES = 300  # Its first words must show whether a group of files is all one command.
 _SETTLED = 0.2  # A pass that changes the phone of fewer frames than this is the last.
@@ -46,7 +51,8 @@ Spread = Callable[[Callable[[Any], Heard], Iterable[Any]], Iterable[Heard]]
 class Listener:
     """Acoustics joined to a word graph. Each thread explores its own copy of the composed HMM.
 
-    With `open_ended`, as for an n-gram, a recording may stop in the middle of a word.
+    With `open_ended`, as for an n-gram, a recording may stop in the middle of a word. `pauses` are
+    as for `make_vocabulary`, in place of the graph's own.
     """
 
     def __init__(
@@ -58,15 +64,17 @@ class Listener:
         *,
         beam: float | None = None,
         open_ended: bool = False,
+        pauses: NDArray[np.float32] | None = None,
     ) -> None:
         self.acoustics, self.graph, self.weights = acoustics, graph, weights
-        self.vocabulary = make_vocabulary(graph, pronunciations, acoustics.tying, weights)
         self._open_ended, self._threads = open_ended, threading.local()
         unit, many_words = max(weights.language, 10.0), len(graph.words) > _MANY_WORDS
         usual = _MANY if many_words else _FEW
         beam = usual.beam * unit if beam is None else beam
         most = int(min(usual.most * max(1, beam / unit / usual.beam) ** 4, 1 << 30))
         self._running = many_words and open_ended
+        pauses = self.pauses(graph.final_weight) if pauses is None else pauses
+        self.vocabulary = make_vocabulary(graph, pronunciations, acoustics.tying, weights, pauses)
         timing = _TIMING if self._running else 1.0
         self.pruning = usual._replace(
             beam=beam, most=most, margin=usual.margin * unit, timing=timing
@@ -97,6 +105,19 @@ class Listener:
     def _background(self) -> Background:
         return Background.of(self.acoustics.final)
 
+    def pauses(self, endings: NDArray[np.floating]) -> NDArray[np.float32]:
+        """The scores for pausing and for going on, after words with these chances of being last."""
+        if not self._running:
+            return np.zeros((2, len(endings)), np.float32)
+        return pause_scores(endings, self.graph.final_weight.item(0), self.weights.language)
+
+    def pruning_for(self, heard: Heard) -> Pruning:
+        """The final pass's settings, at the pace that a recording was brought to."""
+        if not self._running:
+            return self.pruning
+        timing = _TIMING + _TIMING_BY_HASTE * np.log(FRAME_SECONDS / heard.recording.step)
+        return self.pruning._replace(timing=float(np.clip(timing, *_TIMING_RANGE)))
+
     def thorough(self) -> "Listener":
         """The same, but keeping every rival in a wider beam, as a list of the best few needs."""
         other = copy.copy(self)
@@ -116,7 +137,8 @@ class Listener:
         if self.acoustics.speakers is None:
             return list(spread(self.final_pass, self.adapt(pool)))
         if self._drafts:
-            second, third = (partial(self._again, pruning) for pruning in self._drafts)
+            draft = partial(self._search, mixtures=self.acoustics.final)
+            second, third = (partial(draft, pruning=pruning) for pruning in self._drafts)
             pool = paced(list(spread(second, self.adapt(pool))), self.acoustics.final)
             pool = list(spread(third, self._suit(pool)))
         else:
@@ -124,7 +146,7 @@ class Listener:
         phone = self.acoustics.tying.family // STEPS
         for _ in range(_MOST_PASSES - len(self._drafts)):
             old = phone[np.concatenate([heard.path for heard in pool])]
-            pool = list(spread(partial(self._again, self.pruning, final=True), self._suit(pool)))
+            pool = list(spread(self._fully, self._suit(pool)))
             new = phone[np.concatenate([heard.path for heard in pool])]
             if (old != new).sum() <= _SETTLED * np.count_nonzero(old | new):
                 break
@@ -170,7 +192,11 @@ class Listener:
 
     def final_pass(self, adapted: Heard, start: int | None = None) -> Heard:
         """The full search, of features that `adapt` made."""
-        return self._scored(self._again(self.pruning, adapted, start, final=True))
+        return self._scored(self._fully(adapted, start))
+
+    def _fully(self, adapted: Heard, start: int | None = None) -> Heard:
+        pruning = self.pruning_for(adapted)
+        return self._search(adapted, self.acoustics.final, pruning, start, final=True)
 
     def _scored(self, heard: Heard) -> Heard:
         path, scorer = heard.lattice.states, self.search.scorer(self.acoustics.final, heard.shifts)
@@ -184,17 +210,12 @@ class Listener:
         own = accented(self.acoustics.final, [h.features for h in pool], [h.path for h in pool])
         return [replace(heard, shifts=each) for heard, each in zip(pool, own, strict=True)]
 
-    def _again(
-        self, pruning: Pruning, adapted: Heard, start: int | None = None, *, final: bool = False
-    ) -> Heard:
-        return self._search(adapted, self.acoustics.final, pruning, start, final=final)
-
     def _search(
         self,
         heard: Heard,
         mixtures: Mixtures,
         pruning: Pruning,
-        start: int | None,
+        start: int | None = None,
         *,
         final: bool = False,
     ) -> Heard:

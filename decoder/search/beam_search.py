@@ -39,6 +39,7 @@ _PROGRESS = np.dtype(
 )
 _MOST_NODES = 1 << 20  # A fuller network is forgotten, and explored again where it is needed.
 _BINS = 64
+_AHEAD = 4  # Tokens for which memory is fetched in advance.
 # A path that fits this frame well will fit the next few too, and pruning counts that in advance.
 _TREND, _MOST_PROMISE = np.float32(1.7), np.float32(70)
 
@@ -170,7 +171,7 @@ def _advance(
     """False if out of room: for `needed` tokens and their links or, if that is -1, for nodes."""
     progress, nodes, arcs = counters[0], network.nodes, network.arcs
     beam, margins = np.float32(pruning.beam), (np.float32(pruning.margin), pruning.every_rival)
-    emphasis = np.float32(pruning.emphasis)
+    emphasis, last_arc = np.float32(pruning.emphasis), np.uint32(len(arcs) - 1)
     for t in range(len(frames)):
         lane = t % WIDTH
         if lane == 0:
@@ -203,6 +204,8 @@ def _advance(
             best = lead + moves[old[leader]["state"], 0] + usual
         made, linked = 0, progress["links"]
         for i in range(count):
+            coming = nodes[np.uint32(old[min(i + _AHEAD, count - 1)]["node"])]
+            prefetch(nodes, arcs[min(np.uint32(coming["first"]), last_arc)]["target"])
             token = old[i]
             node, state, leaving = nodes[np.uint32(token["node"])], token["state"], token["score"]
             if frame:

@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 
 from phonotrellis.decoder.acoustic.tying import BEGINS, CONTEXTS, ENDS, LEFT, RIGHT, SILENCE, STEPS
 from phonotrellis.decoder.kernel import bare_kernel, inlined_kernel, int32, int64
+from phonotrellis.decoder.lanes import prefetch
 from phonotrellis.decoder.search.vocabulary import PAUSE, ROOT, Vocabulary
 
 EVERY_CONTEXT = (1 << CONTEXTS) - 1
@@ -46,6 +47,7 @@ KEY = np.dtype(
 # of `possible` mark the contexts that have any.
 MEMO = np.dtype([("key", "i8"), ("possible", "i8")], align=True)
 _MEMOS = 1 << 12
+_NEAR = 15  # How far apart the buckets of one phone's nodes may lie.
 _MIXER = 0x2545F4914F6CDD1D
 
 
@@ -141,14 +143,19 @@ def explore(vocabulary: Vocabulary, network: Network, number: int) -> bool:
         _emit(vocabulary, network, history, branch, int64(entry), left, step, key["open"], base)
     else:
         left, parent, settled = int64(branches[branch]["context"]), branch, int64(entry)
+        pausing = onward = base
         if 0 <= entry < branches[branch]["own"]:
             parent, settled = ROOT, -1
+            if branch != PAUSE:
+                pausing += vocabulary.histories[history]["pausing"]
+                onward += vocabulary.histories[history]["onward"]
             if key["open"] >> SILENCE & 1:
                 node["final"] = base + vocabulary.histories[history]["final"]
         child = parent + 1
         while child < branches[parent]["after"]:
             if key["open"] >> branches[child]["context"] & 1:
-                _enter(vocabulary, network, history, child, settled, left, base)
+                paid = pausing if child == PAUSE else onward
+                _enter(vocabulary, network, history, child, settled, left, paid)
             child = int64(branches[child]["after"])
     if network.counts[FULL]:
         return False
@@ -221,6 +228,9 @@ def _emit(
     """Add an arc to each tied state that one step of a phone has for the `allowed` next phones."""
     branches, pending = vocabulary.branches, network.pending
     here = branches[branch]
+    bucket = _bucket(history, branch) & len(network.buckets) - 1
+    prefetch(network.buckets, bucket)
+    prefetch(network.buckets, bucket + _NEAR)
     ends = 0 <= entry < here["own"]
     memo = -1
     if ends or entry < 0:
@@ -344,10 +354,14 @@ def _first_arc(vocabulary: Vocabulary, history: int, entry: int) -> int:
 @inlined_kernel
 def _hash(history: int, branch: int, left: int, open_: int, state: int) -> tuple[int, int]:
     """A bucket and a mark. One phone's nodes are wanted together, so their buckets lie near."""
-    phone = history * 1000003 + branch
-    mixed = (phone * 1000003 + state) * 67 + left
+    mixed = ((history * 1000003 + branch) * 1000003 + state) * 67 + left
     mark = ((mixed ^ open_ ^ open_ >> 29) * _MIXER) >> 33 & 0x7FFFFFFF
-    return (phone * _MIXER >> 32) + (mark & 15), mark
+    return _bucket(history, branch) + (mark & _NEAR), mark
+
+
+@inlined_kernel
+def _bucket(history: int, branch: int) -> int:
+    return (history * 1000003 + branch) * _MIXER >> 32
 
 
 @bare_kernel

@@ -18,7 +18,10 @@ BRANCH = np.dtype(
     align=True,
 )
 HISTORY = np.dtype(
-    [("first", "i4"), ("end", "i4"), ("shorter", "i4"), ("backoff", "f4"), ("final", "f4")],
+    [
+        *((name, "i4") for name in ("first", "end", "shorter")),
+        *((name, "f4") for name in ("backoff", "final", "pausing", "onward")),
+    ],
     align=True,
 )
 QUESTION = np.dtype([("members", "i8"), ("about", "i4"), ("yes", "i4"), ("no", "i4")], align=True)
@@ -58,9 +61,17 @@ class Vocabulary(NamedTuple):
 
 
 def make_vocabulary(
-    graph: WordGraph, pronunciations: Pronunciations, tying: Tying, weights: Weights
+    graph: WordGraph,
+    pronunciations: Pronunciations,
+    tying: Tying,
+    weights: Weights,
+    pauses: NDArray[np.float32] | None = None,
 ) -> Vocabulary:
-    """Join the tables. Words without a pronunciation can never be heard."""
+    """Join the tables. Words without a pronunciation can never be heard.
+
+    `pauses` has two rows: what a word that leads to each history gains if silence follows, and if
+    another word does.
+    """
     word, first_phone, phones, log_probability = pronunciations
     lengths = np.diff(first_phone)
     spelt = np.zeros((len(word) + 1, lengths.max(initial=1) + 1), ">u2")  # Phone + 1; 0 ends it.
@@ -92,7 +103,7 @@ def make_vocabulary(
         branches=branches[:count],
         word=np.append(np.int32(-1), word)[order],
         pronunciation=(order - 1).astype(np.int32),
-        histories=_records(HISTORY, *histories, final),
+        histories=_records(HISTORY, *histories, final, *([] if pauses is None else pauses)),
         arc_entry=arc_entry,
         arc_target=graph.arc_target[source],
         arc_weight=weight.astype(np.float32),
@@ -105,7 +116,7 @@ def make_vocabulary(
 
 def _records(kind: np.dtype[Any], *columns: NDArray[Any]) -> NDArray[Any]:
     records = np.zeros(len(columns[0]), kind)
-    for name, column in zip(kind.names or (), columns, strict=True):
+    for name, column in zip(kind.names or (), columns, strict=False):
         records[name] = column
     return records
 

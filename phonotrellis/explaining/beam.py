@@ -46,7 +46,7 @@ def watch(listener: Listener, heard: Heard) -> Trellis:
     acoustics, frames = listener.acoustics, heard.features
     behind = np.full((len(frames), len(acoustics.phones) * STEPS), np.inf, np.float32)
     paths = np.zeros(len(frames), np.int64)
-    search = _started(listener, listener.pruning)
+    search = _started(listener, listener.pruning_for(heard))
     for frame in range(len(frames)):
         search.advance(frames[frame : frame + 1])
         tokens = search.active
@@ -61,7 +61,7 @@ def nearest_rival(listener: Listener, heard: Heard) -> tuple[list[str] | None, L
 
     A clear winner leaves no rival in the search's own lattice, so the search is widened for one.
     """
-    spoken, usual = listener.spoken(heard.lattice), listener.pruning
+    spoken, usual = listener.spoken(heard.lattice), listener.pruning_for(heard)
     lattice, margin = heard.lattice, usual.margin
     for widening in *_WIDENINGS, None:
         for numbers, _ in lattice.alternatives(2, margin) if len(lattice.links) else ():

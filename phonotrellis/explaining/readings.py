@@ -12,6 +12,7 @@ from phonotrellis.decoder.acoustic.tying import STEPS
 from phonotrellis.decoder.search.vocabulary import Pronunciations
 from phonotrellis.errors import PhonotrellisError, some
 from phonotrellis.heard import Heard
+from phonotrellis.lexicon.ngram_tree import MOST_ORDER
 from phonotrellis.lexicon.word_graph import WordGraph
 from phonotrellis.listener import Listener
 from phonotrellis.model import Model
@@ -85,8 +86,10 @@ def read_as(words: Sequence[str], heard: Heard, listener: Listener, model: Model
     ways = _ways(chain.words, listener, model)
     said = _table([ways[word] for word in chain.words], acoustics.phones)
     unweighted = weights._replace(language=1.0, word_penalty=0.0)
-    forcer = Listener(acoustics, chain, said, unweighted, beam=np.inf)
-    timing = listener.pruning.timing
+    histories = (words[:n][-MOST_ORDER:] for n in range(len(chain.final_weight)))
+    pauses = listener.pauses(np.array([_chances(listener.graph, each)[-1] for each in histories]))
+    forcer = Listener(acoustics, chain, said, unweighted, beam=np.inf, pauses=pauses)
+    timing = listener.pruning_for(heard).timing
     forcer.pruning = forcer.pruning._replace(timing=timing)
     forced = forcer.final_pass(heard)
     if not len(forced.lattice.links):
@@ -97,10 +100,13 @@ def read_as(words: Sequence[str], heard: Heard, listener: Listener, model: Model
 
     *chances, ending = _chances(listener.graph, words)
     spans = [Span("", end, weights.pause) for end in forced.lattice.spans["end"].tolist()]
-    for word, chance, (at, phones, _) in zip(
-        words, chances, forced.timings(acoustics), strict=True
+    silent = forced.lattice.spans["word"] < 0
+    for word, chance, (pausing, onward), (at, phones, _) in zip(
+        words, chances, pauses.T[1:].tolist(), forced.timings(acoustics), strict=False
     ):
         way = ways[word][tuple(phone.phone for phone in phones)]
+        if at + 1 < len(spans):
+            way += pausing if silent[at + 1] else onward
         spans[at] = Span(word, spans[at].end, weighted(chance) + way, phones)
     states = forced.lattice.states
     leaving = np.bincount(forced.lattice.best["end"] - 1)

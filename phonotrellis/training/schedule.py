@@ -124,7 +124,7 @@ class Schedule:
     def finish(self, chosen: Mask) -> NDArray[np.float64]:
         """The last passes. Returns how many frames each state has, at the audio's own speed."""
         self.chosen = chosen
-        final = self._refine(self.adapted or self.mixtures, 0, "Arrr")
+        final = self._refine(self.adapted or self.mixtures, 0, "Arru")
         if self.adapted:
             self.adapted, self.features = final, self._unadapted
             final = self._refine(self.mixtures, 0, "r")

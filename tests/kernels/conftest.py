@@ -93,6 +93,7 @@ class Task:
     mixtures: Mixtures
     weights: Weights
     ngram: NgramModel | None = None
+    pauses: np.ndarray | None = None
 
     @classmethod
     def random(cls, random, order, more=3):
@@ -119,7 +120,7 @@ class Task:
         word, phones, weight = zip(*entries, strict=True)
         first = np.cumsum([0, *map(len, phones)], dtype=np.int32)
         said = Pronunciations(np.int32(word), first, np.int32(sum(phones, ())), np.float32(weight))
-        return make_vocabulary(self.graph, said, self.tying, self.weights)
+        return make_vocabulary(self.graph, said, self.tying, self.weights, self.pauses)
 
     def search(self, blocks, search=None, **pruning):
         """The lattice after some blocks of frames. Without options, nothing is pruned."""

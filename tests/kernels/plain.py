@@ -92,7 +92,13 @@ class PlainHmm:
             onward = [(copy, 0.0, ()) for copy in copies]
         else:
             openings = self._openings(history, phones[-1])
-            onward = [move for move in openings if self.phones(*move[0][1:3])[0] == right]
+            gains = self.task.pauses
+            gain = gains.item(int(right > 0), history) if word and gains is not None else 0
+            onward = [
+                (to, weight + gain, said)
+                for to, weight, said in openings
+                if self.phones(*to[1:3])[0] == right
+            ]
         stay, leave = self._stay_and_leave(node)
         return [(node, stay, ()), *((to, leave + w, said) for to, w, said in onward)]
 

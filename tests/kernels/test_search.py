@@ -109,6 +109,15 @@ def test_weightier_timing_equals_the_plain_decoders(order):
 
 @KINDS
 @pytest.mark.parametrize("seed", range(3))
+def test_scores_for_pauses_equal_the_plain_decoders(seed, order):
+    task, frames, scores = case(seed, order, 24)
+    pauses = np.random.default_rng(seed).normal(0, 4, (2, len(task.graph.final_weight)))
+    task = task.but(pauses=pauses.astype("f4"))
+    assert_same_path(summary(task, task.search([frames])), PlainHmm(task).viterbi(scores)[0])
+
+
+@KINDS
+@pytest.mark.parametrize("seed", range(3))
 def test_favouring_words_ranks_the_sentences_afresh(seed, order):
     task, frames, scores = case(seed, order, 14, more=0)
     bonus = np.random.default_rng(seed).normal(0, 15, len(task.graph.words)).astype("f4")

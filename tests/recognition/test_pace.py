@@ -61,10 +61,10 @@ def test_times_stay_on_the_files_clock(english, demo, tmp_path, tempo):
 
 def test_a_fast_speaker_gains(english, shared, tmp_path, monkeypatch):
     chapter = sorted(shared.glob("corpora/librispeech/dev/*/*"))[0]
-    utterances = read_corpus(chapter).utterances[:8]
+    utterances = read_corpus(chapter).utterances[:20]
     for number, each in enumerate(utterances):
         soundfile.write(tmp_path / "plain.flac", *soundfile.read(each.path))
-        command = ["sox", "-R", "plain.flac", f"{number}.wav", "tempo", "-s", "1.4"]
+        command = ["sox", "-R", "plain.flac", f"{number:02}.wav", "tempo", "-s", "1.4"]
         subprocess.run(command, check=True, cwd=tmp_path)
 
     def errors():
