@@ -32,14 +32,14 @@ from phonotrellis.topics import Topic
 # The beam and the rivals' margin in units of the language weight, which sets how far apart paths
 # lie, and the most tokens. Among many words errors are common, and confidence needs every rival.
 _FEW = Pruning(beam=12.5, most=1200, margin=6.0, word_share=0.8)
-_MANY = Pruning(beam=13.3, most=650, margin=9.0, word_share=0.77, every_rival=True)
+_MANY = Pruning(beam=13.6, most=720, margin=9.0, word_share=0.77, every_rival=True)
 _MANY_WORDS = 1000
 # In running speech among many words, the lengths of states count for more, the more so for a fast
 # speaker, whose short words get lost. Letters and digits are heard better without that.
 _TIMING, _TIMING_BY_HASTE, _TIMING_RANGE = 2.7, 7.0, (1.0, 4.5)
 # Rough passes, as shares of the final pass's beam and tokens. Among many words, three drafts that
 # each improve the adaptation do better than one careful pass. They trust the sound more.
-_QUICK, _DRAFTS = (0.65, 0.4), ((0.59, 0.23), (0.63, 0.21), (0.74, 0.38))
+_QUICK, _DRAFTS = (0.65, 0.4), ((0.58, 0.21), (0.66, 0.22), (0.79, 0.42))
 _EMPHASIS = 1.35
 _BRIEF_FRAMES = 300  # Its first words must show whether a group of files is all one command.
 _SETTLED = 0.2  # A pass that changes the phone of fewer frames than this is the last.

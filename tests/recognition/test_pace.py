@@ -71,6 +71,7 @@ def test_a_fast_speaker_gains(english, shared, tmp_path, monkeypatch):
         heard = english.decode_files(*sorted(tmp_path.glob("*.wav")))
         return score([each.text for each in utterances], [each.text for each in heard]).wer
 
+    monkeypatch.setattr(listener, "_TIMING_RANGE", (1, 1))  # It mends some of the same errors.
     paced = errors()
     monkeypatch.setattr(listener, "paced", lambda pool, _: pool)
     assert paced < 0.9 * errors()
