@@ -37,7 +37,7 @@ _PROGRESS = np.dtype(
     ],
     align=True,
 )
-_MOST_NODES = 1 << 20  # A fuller network is forgotten, and explored again where it is needed.
+_MOST_NODES = 1 << 21  # A fuller network is forgotten, and explored again where it is needed.
 _BINS = 64
 _AHEAD = 4  # Tokens for which memory is fetched in advance.
 # A path that fits this frame well will fit the next few too, and pruning counts that in advance.
@@ -149,8 +149,7 @@ class Search:
     def _renew_network(self) -> None:
         capacity, active = len(self._network.nodes), self.active
         crowded = self._network.counts[NODES] < 8 * len(active) + (1 << 10)
-        if capacity < _MOST_NODES or crowded:
-            capacity *= 4
+        capacity = 4 * capacity if crowded else max(capacity, min(4 * capacity, _MOST_NODES))
         self._network = carried_over(self._network, active["node"], capacity)
         active["node"] = np.arange(len(active))
 
