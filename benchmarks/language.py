@@ -15,7 +15,7 @@ from measuring import CORPORA, OURS, in_process, ratios, scratch, whole_process
 from rapidfuzz.distance import Levenshtein
 
 from phonotrellis import LetterToSound, Lexicon, NgramModel
-from phonotrellis.lexicon.grammar import phrases_graph, read_grammar
+from phonotrellis.lexicon.grammar.compiling import phrases_graph, read_grammar
 
 TRIGRAM = CORPORA / "books/trigram.arpa.gz"
 

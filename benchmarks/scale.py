@@ -84,7 +84,7 @@ class Ledger:
         return np.array([meter(), sum(self.client.run(meter).values())])
 
     def train(self, *arguments, **options):
-        from phonotrellis.cluster import _Cluster
+        from phonotrellis.parallel.cluster import _Cluster
         from phonotrellis.training.schedule import Schedule
 
         start, keep, total = Schedule.__init__, _Cluster.keep, _Cluster.total

@@ -25,11 +25,11 @@ from measuring import CORPORA, OURS, run, scratch
 from threadpoolctl import threadpool_limits
 
 import phonotrellis as pt
-from phonotrellis.audio.features import FrontEnd
-from phonotrellis.audio.normalisation import cepstra
-from phonotrellis.audio.reading import read_audio
-from phonotrellis.lexicon.grammar import phrases_graph, read_grammar, read_phrases
-from phonotrellis.lexicon.text import read_sentences
+from phonotrellis.audio.features.mfcc import FrontEnd
+from phonotrellis.audio.features.normalisation import cepstra
+from phonotrellis.audio.reading.sources import read_audio
+from phonotrellis.lexicon.grammar.compiling import phrases_graph, read_grammar, read_phrases
+from phonotrellis.lexicon.text.normalising import read_sentences
 from phonotrellis.outputs.writing import FORMATS
 
 CMUDICT = CORPORA / "cmudict.dict"

@@ -8,36 +8,37 @@ from typing import TYPE_CHECKING, Any, Unpack, cast
 
 import numpy as np
 
-from phonotrellis import compiling, tasks
-from phonotrellis.acoustics import Frames
-from phonotrellis.audio.pace import nearest
-from phonotrellis.audio.speech import PAUSE_SECONDS
-from phonotrellis.batches import run_batch
+from phonotrellis.audio.features.pace import nearest
+from phonotrellis.audio.features.voice_activity import PAUSE_SECONDS
 from phonotrellis.corpora import Corpus, find_audio, read_corpus
-from phonotrellis.decoding import Decoding
+from phonotrellis.decoder.jit import notice
 from phonotrellis.errors import PhonotrellisError
-from phonotrellis.heard import Heard
-from phonotrellis.lexicon.dictionary import Lexicon
-from phonotrellis.lexicon.ngram import NgramModel
-from phonotrellis.lexicon.text import normalise
-from phonotrellis.listener import Listener
-from phonotrellis.model import Model
-from phonotrellis.recordings import AudioLike, Recording
+from phonotrellis.lexicon.ngram.model import NgramModel
+from phonotrellis.lexicon.pronunciation.dictionary import Lexicon
+from phonotrellis.lexicon.text.normalising import normalise
+from phonotrellis.model.acoustic_model import Frames
+from phonotrellis.model.speech_model import Model
+from phonotrellis.parallel.workers import one_thread_each, workers_for
+from phonotrellis.recognition import tasks
+from phonotrellis.recognition.batches import run_batch
+from phonotrellis.recognition.decoder import Listener
+from phonotrellis.recognition.decoding import Decoding
+from phonotrellis.recognition.hypothesis import Heard
+from phonotrellis.recognition.recordings import AudioLike, Recording
+from phonotrellis.recognition.rejection import THRESHOLD, Verifier
+from phonotrellis.recognition.tasks import Options, PathLike
 from phonotrellis.results import Result
-from phonotrellis.tasks import Options, PathLike
-from phonotrellis.verifying import THRESHOLD, Verifier
-from phonotrellis.workers import one_thread_each, workers_for
 
 if TYPE_CHECKING:
     from phonotrellis.decoder.hmm import HMM
     from phonotrellis.explaining import Explanation
-    from phonotrellis.streaming import Stream
+    from phonotrellis.recognition.streaming import Stream
     from phonotrellis.training.report import Report
 
 _log = logging.getLogger(__name__)
 _MOST_ALTERNATIVES = 1000
 
-compiling.announce()
+notice.announce()
 
 
 class Recognizer:
@@ -165,7 +166,7 @@ class Recognizer:
 
     def stream(self, rate: int, *, pause: float = PAUSE_SECONDS) -> "Stream":
         """Start listening to live samples. An utterance ends after `pause` seconds of quiet."""
-        from phonotrellis.streaming import Stream
+        from phonotrellis.recognition.streaming import Stream
 
         return Stream(self._listener, self._read, rate, pause)
 
@@ -186,7 +187,7 @@ class Recognizer:
 
     def hmm(self) -> "HMM":
         """The composed graph as a general HMM, whose observations are `features`."""
-        from phonotrellis.exporting import composed_hmm
+        from phonotrellis.explaining.exporting import composed_hmm
 
         return composed_hmm(self._listener)
 

@@ -21,8 +21,8 @@ from numpy.typing import NDArray
 from scipy import signal
 
 from phonotrellis import Lexicon, NgramModel, Result, Utterance, read_corpus, train
-from phonotrellis.lexicon.text import normalise, read_sentences
-from phonotrellis.model import BUILT_IN, Model
+from phonotrellis.lexicon.text.normalising import normalise, read_sentences
+from phonotrellis.model.speech_model import BUILT_IN, Model
 
 RATE = 16000
 WORDS = 25_000

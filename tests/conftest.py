@@ -1,10 +1,15 @@
 import logging
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+import soundfile
+
+from phonotrellis import Recognizer, train
 
 ROOT = Path(__file__).parent.parent
 DEMO = ROOT / "examples/demo"
@@ -37,8 +42,6 @@ def cli():
 @pytest.fixture(scope="session")
 def demo_model(tmp_path_factory):
     """The path of a model trained on the synthetic demo corpus."""
-    from phonotrellis import train
-
     path = tmp_path_factory.mktemp("demo") / "demo.model"
     train(DEMO / "corpus", lexicon=DEMO / "words.dict", out=path)
     return path
@@ -89,3 +92,70 @@ def write(tmp_path):
         return path
 
     return save
+
+
+@pytest.fixture(scope="session")
+def recognizer(demo_model):
+    return Recognizer.load(demo_model)
+
+
+@pytest.fixture(scope="session")
+def gun(demo):
+    """The samples at 16 kHz, and the words, of a sentence that the demo corpus lacks."""
+    samples, rate = soundfile.read(demo / "gun.flac", dtype="float32")
+    assert rate == 16000
+    return samples, "give me all your money i have a gun"
+
+
+@pytest.fixture(scope="session")
+def clip(demo):
+    """The path of a recording of one of the demo corpus's sentences."""
+    texts = sorted(demo.glob("corpus/*/*.txt"))
+    return {path.read_text().strip(): path.with_suffix(".flac") for path in texts}.__getitem__
+
+
+@pytest.fixture
+def corpus(demo, tmp_path):
+    """A copy of three speakers of the demo corpus, to be altered."""
+    for speaker in "f1", "m1", "m2":
+        shutil.copytree(demo / "corpus" / speaker, tmp_path / "corpus" / speaker)
+    return tmp_path / "corpus"
+
+
+@pytest.fixture
+def decode(command, demo_model):
+    """Run `decode` with the demo model. The finished command also has each file's `texts`."""
+
+    def run(*arguments, model=demo_model):
+        done = command("decode", *arguments, "--model", model)
+        done.texts = [line.partition("\t")[2] for line in done.stdout.splitlines()]
+        return done
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def clips():
+    """Six synthetic sentences at 16 kHz, trimmed to their speech: (samples, text)."""
+    found = []
+    for path in sorted(DEMO.glob("corpus/*/*.flac"))[::22]:
+        samples = soundfile.read(path, dtype="float32")[0]
+        loud = np.flatnonzero(abs(samples) > 0.03 * abs(samples).max())
+        found.append((samples[loud[0] : loud[-1]], path.with_suffix(".txt").read_text().strip()))
+    return found
+
+
+@pytest.fixture(scope="session")
+def scene(clips):
+    """Lay the clips out with gaps, in noise. Returns the samples, and each clip's seconds."""
+
+    def make(gap=1.0, gains=(1,), noise=1e-4, repeats=1):
+        parts, spans, time = [], [], 0.0
+        for number, (samples, _) in enumerate(clips * repeats):
+            parts += [samples * gains[number % len(gains)], np.zeros(round(gap * 16000))]
+            spans.append((time, time + len(samples) / 16000))
+            time = spans[-1][1] + gap
+        whole = np.concatenate(parts)
+        return (whole + np.random.default_rng(0).normal(0, noise, len(whole))).astype("f4"), spans
+
+    return make

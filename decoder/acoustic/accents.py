@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from phonotrellis.decoder.acoustic.mixtures import Mixtures
+from phonotrellis.decoder.acoustic.gmm import Mixtures
 from phonotrellis.decoder.acoustic.statistics import Moments, Occupancy, gaussian_moments
-from phonotrellis.decoder.kernel import bare_kernel
+from phonotrellis.decoder.jit.kernel import bare_kernel
 
 _FOLDS = 5
 _FAMILY_FRAMES, _STATE_FRAMES = 60.0, 30.0  # The model's own weight against the speaker's frames.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from phonotrellis.decoder.acoustic.mixtures import Mixtures
+from phonotrellis.decoder.acoustic.gmm import Mixtures
 
 
 @dataclass(frozen=True)

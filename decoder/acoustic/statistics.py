@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from phonotrellis.decoder.acoustic.mixtures import Mixtures
-from phonotrellis.decoder.acoustic.scores import Scorer, make_scorer, score_block
-from phonotrellis.decoder.kernel import bare_kernel, int32
-from phonotrellis.decoder.lanes import WIDTH
+from phonotrellis.decoder.acoustic.gmm import Mixtures
+from phonotrellis.decoder.acoustic.scorer import Scorer, make_scorer, score_block
+from phonotrellis.decoder.jit.kernel import bare_kernel, int32
+from phonotrellis.decoder.jit.lanes import WIDTH
 
 _NEGLIGIBLE = 1e-3  # Of a frame.
 

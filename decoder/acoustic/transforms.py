@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from phonotrellis.decoder.acoustic.mixtures import Mixtures
+from phonotrellis.decoder.acoustic.gmm import Mixtures
 from phonotrellis.decoder.acoustic.statistics import Moments
 
 _MLLT_ROUNDS = 20

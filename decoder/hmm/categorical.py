@@ -12,7 +12,7 @@ from phonotrellis.decoder.hmm import checks
 from phonotrellis.decoder.hmm.checks import Floats, Integers, Names
 from phonotrellis.decoder.hmm.emissions import Emissions, Table, draw
 from phonotrellis.decoder.hmm.estimates import Limits, estimate_rows
-from phonotrellis.decoder.kernel import bare_kernel
+from phonotrellis.decoder.jit.kernel import bare_kernel
 
 
 @bare_kernel

@@ -8,7 +8,7 @@ import numpy as np
 
 from phonotrellis.decoder.hmm import checks
 from phonotrellis.decoder.hmm.checks import Floats, Integers, Names
-from phonotrellis.decoder.hmm.vectors import as_panels
+from phonotrellis.decoder.jit.vectors import as_panels
 from phonotrellis.errors import PhonotrellisError
 
 NO_MOVES: Integers = np.empty(0, np.int64)

@@ -15,8 +15,8 @@ import math
 import numpy as np
 
 from phonotrellis.decoder.hmm.checks import Floats, Integers
-from phonotrellis.decoder.hmm.vectors import Unrolled, best_of_sums, sum_of_products
-from phonotrellis.decoder.kernel import bare_kernel, inlined_kernel
+from phonotrellis.decoder.jit.kernel import bare_kernel, inlined_kernel
+from phonotrellis.decoder.jit.vectors import Unrolled, best_of_sums, sum_of_products
 
 # Underflow costs a product at most 1e-304. Rescaling magnifies that by at most 1 / _LEAST_TOTAL,
 # which leaves it 1e-74 of the smallest prediction that is trusted.

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from phonotrellis.decoder.hmm import checks, dense
 from phonotrellis.decoder.hmm.checks import LARGEST_VALUE, Floats, Integers
 from phonotrellis.decoder.hmm.estimates import Limits
-from phonotrellis.decoder.hmm.vectors import unrolled
+from phonotrellis.decoder.jit.vectors import unrolled
 from phonotrellis.errors import PhonotrellisError
 
 

@@ -14,7 +14,7 @@ from phonotrellis.decoder.hmm.chain import Chain
 from phonotrellis.decoder.hmm.checks import Floats, Integers
 from phonotrellis.decoder.hmm.emissions import Emissions, groups
 from phonotrellis.decoder.hmm.evidence import Evidence, encode
-from phonotrellis.decoder.hmm.vectors import LANES, unrolled
+from phonotrellis.decoder.jit.vectors import LANES, unrolled
 from phonotrellis.errors import PhonotrellisError
 
 _NOTHING = np.empty(0)

@@ -10,7 +10,7 @@ import numpy as np
 
 from phonotrellis.decoder.hmm.chain import Arcs
 from phonotrellis.decoder.hmm.checks import Floats, Integers
-from phonotrellis.decoder.kernel import bare_kernel, kernel
+from phonotrellis.decoder.jit.kernel import bare_kernel, kernel
 
 _TRUSTED_SUM = 1e-250  # Terms lost to underflow are far below the rounding of such a sum.
 _LEAST_EXPONENT = -746.0

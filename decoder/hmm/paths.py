@@ -6,7 +6,7 @@ import numpy as np
 
 from phonotrellis.decoder.hmm.chain import Arcs
 from phonotrellis.decoder.hmm.checks import Floats, Integers
-from phonotrellis.decoder.kernel import bare_kernel, kernel
+from phonotrellis.decoder.jit.kernel import bare_kernel, kernel
 
 
 @kernel

@@ -6,10 +6,10 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
-from phonotrellis.decoder.acoustic.mixtures import Mixtures
-from phonotrellis.decoder.acoustic.scores import Scorer, begin_block, make_scorer, score
-from phonotrellis.decoder.kernel import bare_kernel, inlined_kernel
-from phonotrellis.decoder.lanes import WIDTH, prefetch
+from phonotrellis.decoder.acoustic.gmm import Mixtures
+from phonotrellis.decoder.acoustic.scorer import Scorer, begin_block, make_scorer, score
+from phonotrellis.decoder.jit.kernel import bare_kernel, inlined_kernel
+from phonotrellis.decoder.jit.lanes import WIDTH, prefetch
 from phonotrellis.decoder.search.composition import (
     CLOSES,
     NODES,
@@ -21,7 +21,7 @@ from phonotrellis.decoder.search.composition import (
     start_node,
 )
 from phonotrellis.decoder.search.lattice import JOIN, LINK, Lattice, collect
-from phonotrellis.decoder.search.vocabulary import Vocabulary
+from phonotrellis.decoder.search.lexical_tree import Vocabulary
 
 # `words` is a hash of the words so far, which tells a true rival from a change of timing.
 # `behind` is what pruning judges: the gap to the most promising token.

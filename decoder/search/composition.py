@@ -18,9 +18,9 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from phonotrellis.decoder.acoustic.tying import BEGINS, CONTEXTS, ENDS, LEFT, RIGHT, SILENCE, STEPS
-from phonotrellis.decoder.kernel import bare_kernel, inlined_kernel, int32, int64
-from phonotrellis.decoder.lanes import prefetch
-from phonotrellis.decoder.search.vocabulary import PAUSE, ROOT, Vocabulary
+from phonotrellis.decoder.jit.kernel import bare_kernel, inlined_kernel, int32, int64
+from phonotrellis.decoder.jit.lanes import prefetch
+from phonotrellis.decoder.search.lexical_tree import PAUSE, ROOT, Vocabulary
 
 EVERY_CONTEXT = (1 << CONTEXTS) - 1
 UNEXPLORED = -1

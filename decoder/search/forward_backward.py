@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from phonotrellis.decoder.acoustic.mixtures import Mixtures
-from phonotrellis.decoder.acoustic.scores import Scorer, begin_block, make_scorer, score
+from phonotrellis.decoder.acoustic.gmm import Mixtures
+from phonotrellis.decoder.acoustic.scorer import Scorer, begin_block, make_scorer, score
 from phonotrellis.decoder.acoustic.statistics import Occupancy
-from phonotrellis.decoder.kernel import bare_kernel
-from phonotrellis.decoder.lanes import WIDTH
+from phonotrellis.decoder.jit.kernel import bare_kernel
+from phonotrellis.decoder.jit.lanes import WIDTH
 from phonotrellis.decoder.search.composition import ARC, NODE
 
 _CELL = np.dtype([("node", "i4"), ("state", "i4"), ("alpha", "f8"), ("emission", "f8")], align=True)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from phonotrellis.decoder.kernel import bare_kernel
+from phonotrellis.decoder.jit.kernel import bare_kernel
 from phonotrellis.decoder.search.composition import CLOSES
 
 JOIN = -1

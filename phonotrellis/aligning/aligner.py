@@ -7,20 +7,20 @@ from functools import cached_property
 from itertools import chain, islice
 from tempfile import SpooledTemporaryFile
 
-from phonotrellis.acoustics import Frames
 from phonotrellis.aligning import anchors
 from phonotrellis.aligning.boundaries import refined_ends
 from phonotrellis.aligning.fitting import Fitter
 from phonotrellis.aligning.words import aligned
-from phonotrellis.audio.normalisation import Cepstra
-from phonotrellis.audio.reading import audio_info
+from phonotrellis.audio.features.normalisation import Cepstra
+from phonotrellis.audio.reading.sources import audio_info
 from phonotrellis.corpora import Utterance
-from phonotrellis.lexicon.text import tokenise
-from phonotrellis.model import Model
-from phonotrellis.pools import pooled_results
-from phonotrellis.recordings import Recording
+from phonotrellis.lexicon.text.normalising import tokenise
+from phonotrellis.model.acoustic_model import Frames
+from phonotrellis.model.speech_model import Model
+from phonotrellis.parallel.workers import Workers
+from phonotrellis.recognition.recordings import Recording
+from phonotrellis.recognition.speaker_groups import pooled_results
 from phonotrellis.results import Result
-from phonotrellis.workers import Workers
 
 _SHELF_BYTES = 1 << 24  # Over half an hour of cepstra; more go to a temporary file.
 

@@ -13,14 +13,14 @@ import numpy as np
 from numpy.typing import NDArray
 from rapidfuzz.distance import Levenshtein
 
-from phonotrellis.audio.features import FRAME_SECONDS
-from phonotrellis.audio.normalisation import Cepstra
-from phonotrellis.lexicon.ngram import NgramModel
-from phonotrellis.listener import Listener
-from phonotrellis.model import Model
-from phonotrellis.recordings import Recording
-from phonotrellis.tasks import word_listener
-from phonotrellis.workers import Workers
+from phonotrellis.audio.features.mfcc import FRAME_SECONDS
+from phonotrellis.audio.features.normalisation import Cepstra
+from phonotrellis.lexicon.ngram.model import NgramModel
+from phonotrellis.model.speech_model import Model
+from phonotrellis.parallel.workers import Workers
+from phonotrellis.recognition.decoder import Listener
+from phonotrellis.recognition.recordings import Recording
+from phonotrellis.recognition.tasks import word_listener
 
 _LONGEST_FRAMES = 6000
 _ORDER = 3

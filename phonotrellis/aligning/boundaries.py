@@ -10,14 +10,14 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from phonotrellis.acoustics import Acoustics, Frames
-from phonotrellis.audio.normalisation import channel_mean
-from phonotrellis.decoder.acoustic.mixtures import Mixtures
+from phonotrellis.audio.features.normalisation import channel_mean
+from phonotrellis.decoder.acoustic.gmm import Mixtures
 from phonotrellis.decoder.acoustic.statistics import Occupancy, class_moments
 from phonotrellis.decoder.acoustic.tying import STEPS
 from phonotrellis.decoder.acoustic.updates import fit_singles
 from phonotrellis.decoder.search.forward_backward import expected_ends
-from phonotrellis.heard import Heard
+from phonotrellis.model.acoustic_model import Acoustics, Frames
+from phonotrellis.recognition.hypothesis import Heard
 
 Ends = NDArray[np.float64]
 # Frames overlap and are far from independent, so their log-likelihoods are scaled down.

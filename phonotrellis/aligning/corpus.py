@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from phonotrellis.audio.reading import audio_info
+from phonotrellis.audio.reading.sources import audio_info
 from phonotrellis.corpora import Utterance
-from phonotrellis.lexicon.text import normalise
-from phonotrellis.model import Model
+from phonotrellis.lexicon.text.normalising import normalise
+from phonotrellis.model.speech_model import Model
 from phonotrellis.results import Result
 
 _log = logging.getLogger(__name__)

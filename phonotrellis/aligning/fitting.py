@@ -8,17 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phonotrellis.aligning.graphs import chains, forgiving
-from phonotrellis.audio.normalisation import Cepstra
+from phonotrellis.audio.features.normalisation import Cepstra
 from phonotrellis.decoder.acoustic.background import Background
 from phonotrellis.decoder.acoustic.tying import STEPS
 from phonotrellis.decoder.search.beam_search import Pruning
 from phonotrellis.decoder.search.composition import CLOSES
-from phonotrellis.decoder.search.vocabulary import Pronunciations, Weights
-from phonotrellis.heard import Heard
+from phonotrellis.decoder.search.lexical_tree import Pronunciations, Weights
 from phonotrellis.lexicon.word_graph import WordGraph
-from phonotrellis.listener import Listener
-from phonotrellis.model import Model
-from phonotrellis.pools import adaptable
+from phonotrellis.model.speech_model import Model
+from phonotrellis.recognition.decoder import Listener
+from phonotrellis.recognition.hypothesis import Heard
+from phonotrellis.recognition.speaker_groups import adaptable
 
 PAUSE, STRAY = -1, -2  # In place of a word's position: silence, and a phone outside the text.
 _WEIGHTS = Weights(pause=-3.0)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from phonotrellis.decoder.search.vocabulary import Pronunciations
+from phonotrellis.decoder.search.lexical_tree import Pronunciations
 from phonotrellis.lexicon.word_graph import WordGraph
 
 # Costs in nats, beside the sound's log-likelihood.

@@ -16,9 +16,9 @@ from phonotrellis.commands import _options
 from phonotrellis.errors import PhonotrellisError
 
 if TYPE_CHECKING:
-    from phonotrellis.audio.speech import Samples
+    from phonotrellis.audio.features.voice_activity import Samples
+    from phonotrellis.recognition.streaming import Stream
     from phonotrellis.results import Result
-    from phonotrellis.streaming import Stream
 
 _log = logging.getLogger(__name__)
 _PATIENCE_SECONDS = 5

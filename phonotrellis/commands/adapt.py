@@ -20,7 +20,7 @@ def command(
     cluster: str | None,
 ) -> int:
     """Fit a model to a few minutes of one speaker's or microphone's transcribed audio."""
-    from phonotrellis.model import check_destination
+    from phonotrellis.model.speech_model import check_destination
     from phonotrellis.recognizer import Recognizer
 
     check_destination(out)

@@ -67,9 +67,9 @@ def _decode_input(
     format: str,
     out: str | None,
 ) -> int:
-    from phonotrellis.audio.reading import open_audio
-    from phonotrellis.audio.speech import PAUSE_SECONDS
-    from phonotrellis.audio.wave import Input, open_wave
+    from phonotrellis.audio.features.voice_activity import PAUSE_SECONDS
+    from phonotrellis.audio.reading.sources import open_audio
+    from phonotrellis.audio.reading.wave import Input, open_wave
     from phonotrellis.errors import PhonotrellisError
     from phonotrellis.results import Result
 

@@ -12,7 +12,7 @@ import click
 @click.option("--arpa", is_flag=True, help="Print the model's language model.")
 def command(model: str | None, as_json: bool, dictionary: bool, arpa: bool) -> None:
     """Describe a model, by default the built-in one."""
-    from phonotrellis.model import Model
+    from phonotrellis.model.speech_model import Model
 
     if as_json + dictionary + arpa > 1:
         raise click.UsageError("give only one of --json, --dictionary and --arpa")

@@ -25,7 +25,7 @@ def command(
     """Print each utterance that the microphone hears, until Ctrl-C."""
     microphone = _live.Microphone(device)  # If there is none, say so before the model loads.
 
-    from phonotrellis.audio.speech import PAUSE_SECONDS
+    from phonotrellis.audio.features.voice_activity import PAUSE_SECONDS
     from phonotrellis.recognizer import Recognizer
     from phonotrellis.results import Result
 

@@ -11,7 +11,7 @@ import click
 from phonotrellis.errors import PhonotrellisError
 
 if TYPE_CHECKING:
-    from phonotrellis.lexicon.ngram import NgramModel
+    from phonotrellis.lexicon.ngram.model import NgramModel
 
 log = logging.getLogger(__name__)
 
@@ -46,9 +46,9 @@ def command(
 
     TEXT has one sentence on each line. Without --out or --test, the model is printed as ARPA.
     """
-    from phonotrellis.lexicon.dictionary import Lexicon
-    from phonotrellis.lexicon.ngram import DEFAULT_ORDER, NgramModel
-    from phonotrellis.lexicon.text import each_sentence, read_sentences
+    from phonotrellis.lexicon.ngram.model import DEFAULT_ORDER, NgramModel
+    from phonotrellis.lexicon.pronunciation.dictionary import Lexicon
+    from phonotrellis.lexicon.text.normalising import each_sentence, read_sentences
 
     if bool(text) == bool(arpa):
         raise click.UsageError("give either TEXT, to estimate a model, or --lm ARPA, to read one")
@@ -77,7 +77,7 @@ def command(
 def _write(path: str, blocks: Iterable[bytes]) -> None:
     import gzip
 
-    from phonotrellis.files import replacing
+    from phonotrellis.outputs.files import replacing
 
     with replacing(path) as file:
         if path.lower().endswith(".gz"):

@@ -28,11 +28,11 @@ def command(
 
     Correct the lines and pass them to --lexicon. The exit status is 1 if a word gets no phones.
     """
-    from phonotrellis.guessing import Guesser
-    from phonotrellis.lexicon.dictionary import Lexicon
-    from phonotrellis.lexicon.spelling import Spelling
-    from phonotrellis.lexicon.text import each_sentence, fold, normalise
-    from phonotrellis.lexicon.unspaced import is_unspaced
+    from phonotrellis.lexicon.pronunciation.dictionary import Lexicon
+    from phonotrellis.lexicon.pronunciation.g2p import Guesser
+    from phonotrellis.lexicon.pronunciation.spelling import Spelling
+    from phonotrellis.lexicon.text.normalising import each_sentence, fold, normalise
+    from phonotrellis.lexicon.text.unspaced import is_unspaced
 
     if not word and not text:
         raise click.UsageError("give some words, or --text FILE")
@@ -44,7 +44,7 @@ def command(
     elif lexicon:
         known, guesser, phones = Lexicon.read(lexicon), Guesser(), None
     else:
-        from phonotrellis.model import Model
+        from phonotrellis.model.speech_model import Model
 
         trained = Model.load(model)
         known, guesser, phones = trained.lexicon, trained.guesser, trained.acoustics.phones

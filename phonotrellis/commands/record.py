@@ -11,7 +11,7 @@ from phonotrellis.commands import _live
 from phonotrellis.errors import PhonotrellisError
 
 if TYPE_CHECKING:
-    from phonotrellis.audio.speech import Samples
+    from phonotrellis.audio.features.voice_activity import Samples
 
 _log = logging.getLogger(__name__)
 _PAUSE_SECONDS = 1.0  # People who read aloud hesitate.
@@ -42,7 +42,7 @@ def command(
 
     Nothing is overwritten. The same command continues where it stopped.
     """
-    from phonotrellis.lexicon.grammar import read_phrase_lines
+    from phonotrellis.lexicon.grammar.compiling import read_phrase_lines
 
     if not speaker.strip() or speaker.startswith(".") or {"/", "\\"} & set(speaker):
         raise PhonotrellisError(f"the speaker {speaker!r} must be a plain name for a folder")
@@ -67,8 +67,8 @@ def command(
 
 
 def _not_yet_recorded(wanted: list[str], folder: Path) -> list[str]:
-    from phonotrellis.lexicon.files import read_text
-    from phonotrellis.lexicon.text import normalise
+    from phonotrellis.lexicon.text.files import read_text
+    from phonotrellis.lexicon.text.normalising import normalise
 
     paired = (path for path in folder.glob("[!.]*.txt") if path.with_suffix(".wav").exists())
     recorded = Counter(tuple(normalise(read_text(path))) for path in paired)
@@ -82,9 +82,9 @@ def _not_yet_recorded(wanted: list[str], folder: Path) -> list[str]:
 
 def _take(microphone: _live.Microphone, prompt: str, pause: float | None) -> "Samples":
     """The first utterance after the prompt."""
-    from phonotrellis.audio.features import FrontEnd
-    from phonotrellis.audio.normalisation import cepstra
-    from phonotrellis.audio.speech import Endpointer
+    from phonotrellis.audio.features.mfcc import FrontEnd
+    from phonotrellis.audio.features.normalisation import cepstra
+    from phonotrellis.audio.features.voice_activity import Endpointer
 
     endpointer = Endpointer(microphone.rate, pause=pause or _PAUSE_SECONDS)
     front_end = FrontEnd(microphone.rate)
@@ -109,7 +109,7 @@ def _save(folder: Path, phrase: str, take: "Samples", rate: int) -> None:
 
     import soundfile
 
-    from phonotrellis.files import replacing
+    from phonotrellis.outputs.files import replacing
 
     soundfile.write(wave := io.BytesIO(), take.clip(-1, 1), rate, "PCM_16", format="WAV")
     numbers = (int(path.stem) for path in folder.iterdir() if path.stem.isdecimal())

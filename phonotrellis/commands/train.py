@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from phonotrellis.commands import _options
-from phonotrellis.stages import STAGES
+from phonotrellis.training.stages import STAGES
 
 
 @click.command()
@@ -28,7 +28,7 @@ def command(corpus: tuple[str, ...], **options: Any) -> int:
     Each CORPUS is a folder of audio with a .txt beside each file, a manifest, or another toolkit's
     layout. If training is cut short, the same command resumes it.
     """
-    from phonotrellis.training import train
+    from phonotrellis.trainer import train
 
     report = train(*corpus, **options).report
     click.echo(report, err=True)

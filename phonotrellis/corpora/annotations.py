@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from phonotrellis.errors import PhonotrellisError
-from phonotrellis.lexicon.files import read_text
+from phonotrellis.lexicon.text.files import read_text
 
 _MOST_BYTES = 1 << 28
 # Praat reads only free-standing strings and numbers, so its long and short formats are one.

@@ -12,8 +12,8 @@ from phonotrellis.corpora.utterance import Need, Utterance
 from phonotrellis.errors import PhonotrellisError
 
 if TYPE_CHECKING:
-    from phonotrellis.audio.reading import AudioInfo
-    from phonotrellis.lexicon.dictionary import Lexicon
+    from phonotrellis.audio.reading.sources import AudioInfo
+    from phonotrellis.lexicon.pronunciation.dictionary import Lexicon
 
 RARE_PHONE_COUNT = 10
 # Fast speech is about 20 letters a second; at this rate the phones cannot have a frame a state.
@@ -74,9 +74,9 @@ def check_corpus(
     *paths: str | os.PathLike[str], lexicon: "Lexicon | str | os.PathLike[str] | None" = None
 ) -> CorpusReport:
     """Describe corpora from their transcripts and the headers of their audio."""
-    from phonotrellis.audio.reading import audio_info
-    from phonotrellis.lexicon.dictionary import Lexicon
-    from phonotrellis.lexicon.text import normalise
+    from phonotrellis.audio.reading.sources import audio_info
+    from phonotrellis.lexicon.pronunciation.dictionary import Lexicon
+    from phonotrellis.lexicon.text.normalising import normalise
 
     if isinstance(lexicon, str | os.PathLike):
         lexicon = Lexicon.read(lexicon)

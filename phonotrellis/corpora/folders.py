@@ -17,8 +17,8 @@ from phonotrellis.corpora.utterance import (
     without_suffix,
 )
 from phonotrellis.errors import PhonotrellisError
-from phonotrellis.lexicon.files import read_text
-from phonotrellis.lexicon.text import fold
+from phonotrellis.lexicon.text.files import read_text
+from phonotrellis.lexicon.text.normalising import fold
 
 # In order of preference: a TextGrid beside a .txt is usually an alignment made from it.
 TRANSCRIPT_SUFFIXES = (".txt", ".lab", ".textgrid", ".eaf")

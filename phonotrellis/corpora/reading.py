@@ -24,7 +24,7 @@ from phonotrellis.corpora.utterance import (
     folder_name,
 )
 from phonotrellis.errors import PhonotrellisError
-from phonotrellis.lexicon.files import read_text
+from phonotrellis.lexicon.text.files import read_text
 
 _log = logging.getLogger(__name__)
 

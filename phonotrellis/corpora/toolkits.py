@@ -16,7 +16,7 @@ from phonotrellis.corpora.utterance import (
     without_suffix,
 )
 from phonotrellis.errors import PhonotrellisError
-from phonotrellis.lexicon.files import read_text
+from phonotrellis.lexicon.text.files import read_text
 
 Table = dict[str, tuple[str, str]]
 

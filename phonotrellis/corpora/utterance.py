@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from pathlib import Path
 
-from phonotrellis.audio.suffixes import AUDIO_SUFFIXES
+from phonotrellis.audio.reading.suffixes import AUDIO_SUFFIXES
 from phonotrellis.errors import PhonotrellisError
 
 

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from phonotrellis.decoder.acoustic.tying import STEPS
 from phonotrellis.decoder.search.beam_search import Pruning, Search
 from phonotrellis.decoder.search.lattice import Lattice
-from phonotrellis.heard import Heard
-from phonotrellis.listener import Listener
+from phonotrellis.recognition.decoder import Listener
+from phonotrellis.recognition.hypothesis import Heard
 
 _WIDENINGS = 1, 2, 4, 8
 

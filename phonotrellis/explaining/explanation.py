@@ -15,8 +15,8 @@ from rich.cells import cell_len
 from phonotrellis.errors import PhonotrellisError
 from phonotrellis.explaining.beam import RivalWord, Trellis
 from phonotrellis.explaining.readings import Reading
-from phonotrellis.files import replacing
 from phonotrellis.outputs.escapes import one_line
+from phonotrellis.outputs.files import replacing
 from phonotrellis.results import Result
 
 if TYPE_CHECKING:

@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phonotrellis.decoder.acoustic.tying import STEPS
-from phonotrellis.decoder.search.vocabulary import Pronunciations
+from phonotrellis.decoder.search.lexical_tree import Pronunciations
 from phonotrellis.errors import PhonotrellisError, some
-from phonotrellis.heard import Heard
-from phonotrellis.lexicon.ngram_tree import MOST_ORDER
+from phonotrellis.lexicon.ngram.tree import MOST_ORDER
 from phonotrellis.lexicon.word_graph import WordGraph
-from phonotrellis.listener import Listener
-from phonotrellis.model import Model
+from phonotrellis.model.speech_model import Model
+from phonotrellis.recognition.decoder import Listener
+from phonotrellis.recognition.hypothesis import Heard
 from phonotrellis.results import Phone
 
 # A word's pronunciations, each with what the search adds for it beside the word's own probability.

@@ -4,19 +4,19 @@ from collections.abc import Callable
 
 import numpy as np
 
-from phonotrellis.audio.normalisation import cepstra
-from phonotrellis.audio.speech import WHOLE_SECONDS, Samples
+from phonotrellis.audio.features.normalisation import cepstra
+from phonotrellis.audio.features.voice_activity import WHOLE_SECONDS, Samples
 from phonotrellis.errors import PhonotrellisError
 from phonotrellis.explaining.beam import nearest_rival, rival_words, watch
 from phonotrellis.explaining.explanation import Explanation
 from phonotrellis.explaining.readings import read_as
-from phonotrellis.heard import Heard
-from phonotrellis.lexicon.text import normalise
-from phonotrellis.listener import Listener
-from phonotrellis.model import Model
-from phonotrellis.recordings import Recording
+from phonotrellis.lexicon.text.normalising import normalise
+from phonotrellis.model.speech_model import Model
+from phonotrellis.recognition.decoder import Listener
+from phonotrellis.recognition.hypothesis import Heard
+from phonotrellis.recognition.recordings import Recording
+from phonotrellis.recognition.rejection import Verifier
 from phonotrellis.results import Result
-from phonotrellis.verifying import Verifier
 
 
 def explain(

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from phonotrellis.lexicon.collector import uncollected
+from phonotrellis.lexicon.grammar.collector import uncollected
 from phonotrellis.outputs.escapes import one_line
 from phonotrellis.outputs.voices import voices
 from phonotrellis.results import Result

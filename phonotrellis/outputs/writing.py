@@ -9,10 +9,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from phonotrellis.audio.suffixes import AUDIO_SUFFIXES
+from phonotrellis.audio.reading.suffixes import AUDIO_SUFFIXES
 from phonotrellis.errors import PhonotrellisError
-from phonotrellis.files import replacing
 from phonotrellis.outputs import lines, subtitles, tiers
+from phonotrellis.outputs.files import replacing
 from phonotrellis.results import Result
 
 _RENDERERS = {

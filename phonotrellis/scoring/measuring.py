@@ -8,8 +8,8 @@ from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from phonotrellis.errors import PhonotrellisError, some
-from phonotrellis.lexicon.text import fold, normalise
-from phonotrellis.lexicon.unspaced import is_unspaced, units
+from phonotrellis.lexicon.text.normalising import fold, normalise
+from phonotrellis.lexicon.text.unspaced import is_unspaced, units
 from phonotrellis.outputs.escapes import read_nist
 from phonotrellis.scoring.choices import Slots, closest, parse_alternatives
 from phonotrellis.scoring.comparison import Comparison
@@ -18,7 +18,7 @@ from phonotrellis.scoring.scores import Counts, Score, ScoredUtterance, scored, 
 from phonotrellis.scoring.transcripts import Source, Transcript, read_transcripts
 
 if TYPE_CHECKING:
-    from phonotrellis.lexicon.dictionary import Lexicon
+    from phonotrellis.lexicon.pronunciation.dictionary import Lexicon
 
 _log = logging.getLogger(__name__)
 
@@ -68,7 +68,7 @@ def compare(
 def _loaded(lexicon: "Lexicon | str | os.PathLike[str] | None") -> "Lexicon | None":
     if not isinstance(lexicon, str | os.PathLike):
         return lexicon
-    from phonotrellis.lexicon.dictionary import Lexicon
+    from phonotrellis.lexicon.pronunciation.dictionary import Lexicon
 
     return Lexicon.read(lexicon)
 

@@ -7,13 +7,13 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from phonotrellis.audio.suffixes import AUDIO_SUFFIXES
+from phonotrellis.audio.reading.suffixes import AUDIO_SUFFIXES
 from phonotrellis.corpora.manifests import is_table
 from phonotrellis.corpora.reading import gather, read_listed, refuse_empty
 from phonotrellis.corpora.toolkits import read_table
 from phonotrellis.corpora.utterance import Corpus, Need, Utterance, is_audio
 from phonotrellis.errors import PhonotrellisError
-from phonotrellis.lexicon.files import read_text
+from phonotrellis.lexicon.text.files import read_text
 from phonotrellis.outputs.escapes import read_nist, read_path_cell, read_text_cell
 from phonotrellis.results import Result
 

@@ -1,5 +1,1 @@
-"""From a corpus to a recogniser."""
-
-from phonotrellis.training.running import train
-
-__all__ = ["train"]
+"""From a corpus to a model."""

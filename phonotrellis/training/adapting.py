@@ -4,19 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from phonotrellis.acoustics import speaker_change
 from phonotrellis.corpora import Corpus
-from phonotrellis.decoder.acoustic.mixtures import Mixtures
-from phonotrellis.decoder.acoustic.speakers import apply
+from phonotrellis.decoder.acoustic.fmllr import apply
+from phonotrellis.decoder.acoustic.gmm import Mixtures
 from phonotrellis.decoder.acoustic.updates import shift_means
-from phonotrellis.model import Model
+from phonotrellis.model.acoustic_model import speaker_change
+from phonotrellis.model.speech_model import Model
+from phonotrellis.parallel.workers import Workers
 from phonotrellis.training import shards
 from phonotrellis.training.long_recordings import cut_long
 from phonotrellis.training.material import gather
 from phonotrellis.training.report import Report, make_report
 from phonotrellis.training.screening import Screen
 from phonotrellis.training.scripts import deal
-from phonotrellis.workers import Workers
 
 _PRIOR_FRAMES = 10.0
 _MOST_FRAMES = 100_000  # For the transform, which has learnt all that it can long before.

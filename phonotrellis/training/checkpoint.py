@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from phonotrellis import acoustics_file
-from phonotrellis.acoustics import Acoustics
-from phonotrellis.archive import Archive, write_archive
 from phonotrellis.errors import PhonotrellisError
-from phonotrellis.files import remove_drafts
-from phonotrellis.tasks import PathLike
+from phonotrellis.model import acoustic_file
+from phonotrellis.model.acoustic_model import Acoustics
+from phonotrellis.model.archive import Archive, write_archive
+from phonotrellis.outputs.files import remove_drafts
+from phonotrellis.recognition.tasks import PathLike
 from phonotrellis.training.material import Material
 
 _log = logging.getLogger(__name__)
@@ -40,7 +40,7 @@ class Checkpoint:
 
     def save(self, stage: str, acoustics: Acoustics, misfits: NDArray[np.float64]) -> None:
         """Record that a stage is done."""
-        header, arrays = acoustics_file.pack(acoustics)
+        header, arrays = acoustic_file.pack(acoustics)
         header |= {"stage": stage, "inputs": self._inputs}
         write_archive(self._path, header, arrays | {"misfits": misfits})
 
@@ -54,7 +54,7 @@ class Checkpoint:
                 self._utterances,
             ):
                 misfits = arrays["misfits"].astype(float)
-                return str(header.get("stage")), acoustics_file.unpack(header, arrays), misfits
+                return str(header.get("stage")), acoustic_file.unpack(header, arrays), misfits
             _log.info("starting afresh: the inputs have changed since training was interrupted")
         except PhonotrellisError as error:
             _log.warning("starting afresh: %s: %s", self._path, error)

@@ -4,13 +4,13 @@ import numpy as np
 from numpy.typing import NDArray
 from rapidfuzz.distance import Levenshtein
 
-from phonotrellis.batches import run_batch
-from phonotrellis.decoding import Decoding
-from phonotrellis.model import Model
-from phonotrellis.tasks import word_listener
+from phonotrellis.model.speech_model import Model
+from phonotrellis.parallel.workers import Workers
+from phonotrellis.recognition.batches import run_batch
+from phonotrellis.recognition.decoding import Decoding
+from phonotrellis.recognition.tasks import word_listener
 from phonotrellis.training.material import Material
 from phonotrellis.training.report import HeldOut
-from phonotrellis.workers import Workers
 
 _LEAST_UTTERANCES = 50
 _LEAST_SPEAKERS = 12

@@ -5,15 +5,15 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from phonotrellis.aligning.anchors import sounding, stretches
-from phonotrellis.audio.speech import WHOLE_SECONDS
+from phonotrellis.audio.features.voice_activity import WHOLE_SECONDS
 from phonotrellis.corpora import Corpus, Utterance
 from phonotrellis.errors import PhonotrellisError
-from phonotrellis.lexicon.dictionary import Lexicon
-from phonotrellis.lexicon.text import tokenise
-from phonotrellis.model import Model
-from phonotrellis.pools import seconds
-from phonotrellis.recordings import Recording
-from phonotrellis.workers import Workers
+from phonotrellis.lexicon.pronunciation.dictionary import Lexicon
+from phonotrellis.lexicon.text.normalising import tokenise
+from phonotrellis.model.speech_model import Model
+from phonotrellis.parallel.workers import Workers
+from phonotrellis.recognition.recordings import Recording
+from phonotrellis.recognition.speaker_groups import seconds
 
 _log = logging.getLogger(__name__)
 _PAUSE_SECONDS = 0.1

@@ -10,17 +10,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from phonotrellis.acoustics import SILENCE_NAME
-from phonotrellis.acoustics_file import MOST_PHONES
-from phonotrellis.audio.reading import audio_info
+from phonotrellis.audio.reading.sources import audio_info
 from phonotrellis.corpora import Corpus, Utterance
 from phonotrellis.errors import PhonotrellisError
-from phonotrellis.guessing import Guesser
-from phonotrellis.lexicon.dictionary import Lexicon
-from phonotrellis.lexicon.spelling import Spelling
-from phonotrellis.lexicon.text import normalise
-from phonotrellis.model import Model
-from phonotrellis.tasks import PathLike, as_lexicon
+from phonotrellis.lexicon.pronunciation.dictionary import Lexicon
+from phonotrellis.lexicon.pronunciation.g2p import Guesser
+from phonotrellis.lexicon.pronunciation.spelling import Spelling
+from phonotrellis.lexicon.text.normalising import normalise
+from phonotrellis.model.acoustic_file import MOST_PHONES
+from phonotrellis.model.acoustic_model import SILENCE_NAME
+from phonotrellis.model.speech_model import Model
+from phonotrellis.recognition.tasks import PathLike, as_lexicon
 
 _log = logging.getLogger(__name__)
 _WIDEST_RATE = 16000

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from phonotrellis.acoustics import Acoustics
-from phonotrellis.audio.features import FRAME_SECONDS
+from phonotrellis.audio.features.mfcc import FRAME_SECONDS
 from phonotrellis.decoder.acoustic.tying import STEPS
 from phonotrellis.errors import some
+from phonotrellis.model.acoustic_model import Acoustics
 from phonotrellis.training.material import Material
 from phonotrellis.training.screening import Screen
 

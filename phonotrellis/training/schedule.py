@@ -7,18 +7,18 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from phonotrellis.acoustics import Acoustics, Projection, without_offset
-from phonotrellis.audio.features import FrontEnd
-from phonotrellis.audio.normalisation import CONTEXT, delta_projection
+from phonotrellis.audio.features.mfcc import FrontEnd
+from phonotrellis.audio.features.normalisation import CONTEXT, delta_projection
 from phonotrellis.decoder.acoustic import transforms, updates
-from phonotrellis.decoder.acoustic.mixtures import Mixtures
-from phonotrellis.decoder.acoustic.speakers import SpeakerSpace
+from phonotrellis.decoder.acoustic.fmllr import SpeakerSpace
+from phonotrellis.decoder.acoustic.gmm import Mixtures
 from phonotrellis.decoder.acoustic.statistics import Moments
 from phonotrellis.decoder.acoustic.trees import grow_trees
 from phonotrellis.decoder.acoustic.tying import STEPS, Tying
 from phonotrellis.errors import PhonotrellisError
+from phonotrellis.model.acoustic_model import Acoustics, Projection, without_offset
+from phonotrellis.parallel.workers import Column, Workers
 from phonotrellis.training import shards
-from phonotrellis.workers import Column, Workers
 
 _log = logging.getLogger(__name__)
 Mask = NDArray[np.bool_]

@@ -5,8 +5,8 @@ from itertools import groupby, pairwise
 import numpy as np
 
 from phonotrellis.aligning.graphs import chains
-from phonotrellis.decoder.search.vocabulary import Pronunciations
-from phonotrellis.pools import is_varied, pool_openings
+from phonotrellis.decoder.search.lexical_tree import Pronunciations
+from phonotrellis.recognition.speaker_groups import is_varied, pool_openings
 from phonotrellis.training.material import Material
 from phonotrellis.training.shards import Script
 

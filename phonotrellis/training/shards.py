@@ -9,16 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from phonotrellis.acoustics import Frames, Projection, mapped, speaker_change
-from phonotrellis.audio.features import FrontEnd
-from phonotrellis.audio.normalisation import Cepstra, ChannelSums, cepstra
-from phonotrellis.audio.reading import read_audio
-from phonotrellis.audio.samples import Resampler
+from phonotrellis.audio.features.mfcc import FrontEnd
+from phonotrellis.audio.features.normalisation import Cepstra, ChannelSums, cepstra
+from phonotrellis.audio.reading.samples import Resampler
+from phonotrellis.audio.reading.sources import read_audio
 from phonotrellis.corpora import Utterance
 from phonotrellis.decoder.acoustic.background import Background
-from phonotrellis.decoder.acoustic.mixtures import Mixtures
-from phonotrellis.decoder.acoustic.scores import make_scorer, path_scores
-from phonotrellis.decoder.acoustic.speakers import SpeakerSpace
+from phonotrellis.decoder.acoustic.fmllr import SpeakerSpace
+from phonotrellis.decoder.acoustic.gmm import Mixtures
+from phonotrellis.decoder.acoustic.scorer import make_scorer, path_scores
 from phonotrellis.decoder.acoustic.statistics import (
     Moments,
     Occupancy,
@@ -30,9 +29,10 @@ from phonotrellis.decoder.acoustic.trees import ContextMoments, context_keys, ti
 from phonotrellis.decoder.acoustic.tying import BEGINS, ENDS, SILENCE, STEPS, Tying
 from phonotrellis.decoder.search.composition import CLOSES, explore_all
 from phonotrellis.decoder.search.forward_backward import forward_backward
-from phonotrellis.decoder.search.vocabulary import Pronunciations, Weights, make_vocabulary
+from phonotrellis.decoder.search.lexical_tree import Pronunciations, Weights, make_vocabulary
 from phonotrellis.errors import PhonotrellisError
 from phonotrellis.lexicon.word_graph import WordGraph
+from phonotrellis.model.acoustic_model import Frames, Projection, mapped, speaker_change
 
 _LEAST_SHARE = 0.03  # Of a frame.
 _ENOUGH_FRAMES = 4000  # For a training speaker's transform, whose transcripts are right.

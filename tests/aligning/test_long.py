@@ -9,8 +9,8 @@ import soxr
 from praatio import textgrid
 
 from phonotrellis import Lexicon, Result, Word, read_corpus, score, train, write_results
+from phonotrellis.parallel.workers import Workers
 from phonotrellis.training.long_recordings import cut_long
-from phonotrellis.workers import Workers
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,7 @@ import soundfile
 from pytest import approx
 
 from phonotrellis import PhonotrellisError, Pronunciation, Recognizer
-from phonotrellis.recordings import Recording
+from phonotrellis.recognition.recordings import Recording
 
 GUN, GUB = "give me all your money i have a gun", "give me all your money i have a gub"
 TASKS = {

@@ -5,7 +5,7 @@ import numpy as np
 from harness import fuzz
 
 with atheris.instrument_imports(include=["phonotrellis"]):
-    from phonotrellis.lexicon.ngram import NgramModel
+    from phonotrellis.lexicon.ngram.model import NgramModel
 
 SEEDS = [
     NgramModel.estimate(["a b a", "b c"], 3).to_arpa(),

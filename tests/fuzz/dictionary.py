@@ -7,10 +7,10 @@ from harness import fuzz
 
 with atheris.instrument_imports(include=["phonotrellis"]):
     from phonotrellis.errors import PhonotrellisError
-    from phonotrellis.lexicon.dictionary import Lexicon
-    from phonotrellis.lexicon.letter_to_sound import LetterToSound
-    from phonotrellis.lexicon.spelling import Spelling
-    from phonotrellis.lexicon.text import normalise
+    from phonotrellis.lexicon.pronunciation.dictionary import Lexicon
+    from phonotrellis.lexicon.pronunciation.letter_to_sound import LetterToSound
+    from phonotrellis.lexicon.pronunciation.spelling import Spelling
+    from phonotrellis.lexicon.text.normalising import normalise
 
 SEEDS = [
     ";;; note\nREAD  R IY1 D\nREAD(2) R EH1 D # past\n#hash R D\na. EY\nbare\n",

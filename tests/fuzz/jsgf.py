@@ -5,8 +5,8 @@ import numpy as np
 from harness import fuzz
 
 with atheris.instrument_imports(include=["phonotrellis"]):
-    import phonotrellis.lexicon.jsgf  # noqa: F401
-    from phonotrellis.lexicon.grammar import read_grammar
+    import phonotrellis.lexicon.grammar.jsgf  # noqa: F401
+    from phonotrellis.lexicon.grammar.compiling import read_grammar
 
 SEEDS = [
     '#JSGF V1.0;\ngrammar g;\npublic <a> = /2/ x [y] {t} | /.5/ ("z w" <b>)+ <a>;<b>=x* <NULL>;',

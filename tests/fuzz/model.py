@@ -14,15 +14,15 @@ from harness import fuzz
 
 scratch = tempfile.TemporaryDirectory()
 os.environ.update(NUMBA_BOUNDSCHECK="1", NUMBA_CACHE_DIR=scratch.name, OPENBLAS_NUM_THREADS="1")
-sys.path.append(str(Path(__file__).parents[1]))
+sys.path.append(str(Path(__file__).parents[2]))
 
 # Numba cannot compile instrumented code, so only the modules that check a file are watched.
-import phonotrellis.acoustics  # noqa: E402
+import phonotrellis.model.acoustic_model  # noqa: E402
 
 with atheris.instrument_imports(include=["phonotrellis"]):
-    import phonotrellis.model  # noqa: F401
+    import phonotrellis.model.speech_model  # noqa: F401
 
-from faults.damage import damaged, make_small_model, members, use  # noqa: E402
+from tests.model.damage import damaged, make_small_model, members, use  # noqa: E402
 
 
 def read(path):

@@ -23,9 +23,9 @@ import matplotlib
 import numpy as np
 import pytest
 import soundfile
-from reading.test_reading import save
 
 from phonotrellis import NgramModel, read_corpus
+from tests.audio.reading.test_reading import save
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

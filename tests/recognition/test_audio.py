@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 import soundfile
 import soxr
-from reading.test_reading import CONTAINERS, save
 
 from phonotrellis import PhonotrellisError, train
+from tests.audio.reading.test_reading import CONTAINERS, save
 
 
 @pytest.mark.parametrize(("name", "subtype", "rate"), [c for c in CONTAINERS if c[2] >= 16000])

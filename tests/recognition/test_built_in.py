@@ -7,9 +7,9 @@ import pytest
 import soundfile
 
 from phonotrellis import Recognizer, read_corpus, score
-from phonotrellis.audio.features import FrontEnd
-from phonotrellis.audio.margins import with_margins
-from phonotrellis.audio.normalisation import cepstra
+from phonotrellis.audio.features.margins import with_margins
+from phonotrellis.audio.features.mfcc import FrontEnd
+from phonotrellis.audio.features.normalisation import cepstra
 
 DIGITS = ["zero", "one", "two", "three", "four"]
 

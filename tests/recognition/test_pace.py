@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 import soundfile
 
-from phonotrellis import Recognizer, listener, read_corpus, score
-from phonotrellis.audio.normalisation import Cepstra
-from phonotrellis.audio.pace import stretched
+from phonotrellis import Recognizer, read_corpus, score
+from phonotrellis.audio.features.normalisation import Cepstra
+from phonotrellis.audio.features.pace import stretched
+from phonotrellis.recognition import decoder as listener
 
 
 @pytest.fixture(scope="module")

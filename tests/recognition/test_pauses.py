@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from phonotrellis.pauses import pause_scores
+from phonotrellis.recognition.pauses import pause_scores
 
 
 def test_a_pause_is_likelier_where_a_sentence_could_end():

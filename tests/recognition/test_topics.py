@@ -6,8 +6,8 @@ import pytest
 from phonotrellis import NgramModel
 from phonotrellis.decoder.search.composition import CLOSES
 from phonotrellis.decoder.search.lattice import JOIN, LINK, Lattice
-from phonotrellis.heard import Heard
-from phonotrellis.topics import Topic
+from phonotrellis.recognition.hypothesis import Heard
+from phonotrellis.recognition.topics import Topic
 
 GRAPH = NgramModel.estimate([["the"] * 50_000, ["a"] * 50_000, ["whale", "wail"]], 1).graph()
 

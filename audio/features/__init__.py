@@ -1,0 +1,1 @@
+"""Samples to frames: front ends, normalisation and voice activity detection."""

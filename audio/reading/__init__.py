@@ -1,0 +1,1 @@
+"""Files and pipes to samples: containers, WAV, channels and resampling."""

@@ -1,0 +1,1 @@
+"""Compiling and caching kernels, and their SIMD types. Only this package uses numba's internals."""

@@ -1,0 +1,1 @@
+"""JSGF grammars and lists of phrases."""

@@ -1,0 +1,246 @@
+"""Words and their pronunciations, held in arrays so that a large dictionary loads at once."""
+
+import os
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import chain, pairwise, repeat
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phonotrellis.errors import PhonotrellisError
+from phonotrellis.lexicon import arrays as stored
+from phonotrellis.lexicon.arrays import Arrays, Integers, offsets, runs
+from phonotrellis.lexicon.pronunciation.dictionary_file import MOST_PHONES, Entry, read_entries
+from phonotrellis.lexicon.text.normalising import fold
+
+
+class Pronunciation(NamedTuple):
+    """One way to say a word. `probability` is relative to the word's likeliest variant."""
+
+    phones: tuple[str, ...]
+    probability: float = 1.0
+
+
+class _Store(NamedTuple):
+    """Rows of entries of phones. A row that no word points to has been overridden."""
+
+    symbols: Sequence[str]
+    first_entry: NDArray[np.int32]  # (rows + 1,)
+    first_phone: NDArray[np.int32]  # (entries + 1,)
+    phone_ids: NDArray[np.int32]
+    probability: NDArray[np.float32]  # (entries,)
+
+    def select(self, rows: Integers) -> "_Store":
+        variants = self.first_entry[rows + 1] - self.first_entry[rows]
+        entries = runs(self.first_entry[rows], variants)
+        lengths = self.first_phone[entries + 1] - self.first_phone[entries]
+        phone_ids = self.phone_ids[runs(self.first_phone[entries], lengths)]
+        return _Store(
+            self.symbols, offsets(variants), offsets(lengths), phone_ids, self.probability[entries]
+        )
+
+    def numbered_as(self, phones: Sequence[str]) -> NDArray[np.int32]:
+        """Return `phone_ids` as positions in `phones`, with -1 for a phone that is not there."""
+        numbers = {phone: number for number, phone in enumerate(phones)}
+        return np.array([numbers.get(name, -1) for name in self.symbols], np.int32)[self.phone_ids]
+
+
+class Lexicon(Mapping[str, tuple[Pronunciation, ...]]):
+    """An immutable mapping from normalised words to their pronunciations.
+
+    Each variant in `mapping` is a `Pronunciation`, a tuple of phones, or phones in one string.
+    """
+
+    _rows: dict[str, int]
+    _store: _Store
+
+    def __init__(
+        self, mapping: Mapping[str, Iterable[Pronunciation | Sequence[str]] | str] | None = None
+    ) -> None:
+        self._fill(
+            _entry(word, variant)
+            for word, variants in (mapping or {}).items()
+            for variant in ([variants] if isinstance(variants, str) else variants)
+        )
+
+    @classmethod
+    def read(
+        cls, path: str | os.PathLike[str], *, phones: Collection[str] | None = None
+    ) -> "Lexicon":
+        """Read a dictionary file. Given `phones`, entries with any other are listed and dropped."""
+        lexicon = cls.__new__(cls)
+        lexicon._fill(read_entries(path, phones))
+        return lexicon
+
+    def __getitem__(self, word: str) -> tuple[Pronunciation, ...]:
+        row = self._rows[word]
+        symbols, first_entry, first_phone, phone_ids, probability = self._store
+        variants = []
+        for entry in range(first_entry[row], first_entry[row + 1]):
+            numbers = phone_ids[first_phone[entry] : first_phone[entry + 1]].tolist()
+            rounded = _rounded(probability.item(entry))
+            variants.append(Pronunciation(tuple([symbols[n] for n in numbers]), rounded))
+        return tuple(variants)
+
+    def __contains__(self, word: object) -> bool:
+        return word in self._rows
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._rows)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __repr__(self) -> str:
+        return f"<Lexicon of {len(self)} words>"
+
+    @cached_property
+    def phones(self) -> tuple[str, ...]:
+        """Every phone that an entry uses, sorted."""
+        store = self._live_store()
+        used = np.flatnonzero(np.bincount(store.phone_ids)).tolist()
+        return tuple(sorted(store.symbols[number] for number in used))
+
+    def updated(self, other: Mapping[str, Iterable[Pronunciation]]) -> "Lexicon":
+        """Return a lexicon with the words of both, and only `other`'s variants for its words."""
+        added = other if isinstance(other, Lexicon) else Lexicon(other)
+        old, new = self._store, added._store
+        symbols = list(dict.fromkeys([*old.symbols, *new.symbols]))
+        store = _Store(
+            symbols,
+            np.concatenate([old.first_entry[:-1], new.first_entry + old.first_entry[-1]]),
+            np.concatenate([old.first_phone[:-1], new.first_phone + old.first_phone[-1]]),
+            np.concatenate([old.phone_ids, new.numbered_as(symbols)]),
+            np.concatenate([old.probability, new.probability]),
+        )
+        shift = len(old.first_entry) - 1
+        return self._of(
+            self._rows | {word: row + shift for word, row in added._rows.items()}, store
+        )
+
+    def table(
+        self, words: Sequence[str], phones: Sequence[str]
+    ) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.int32], NDArray[np.float32]]:
+        """Look up many words at once, leaving out those missing and variants with other phones.
+
+        Returns, in the order of `words`: each entry's position in `words`, (entries,); where its
+        phones start, (entries + 1,); those phones as positions in `phones`; and its natural log
+        probability, (entries,).
+        """
+        rows = np.fromiter(map(self._rows.get, words, repeat(-1)), np.int32, len(words))
+        found = np.flatnonzero(rows >= 0).astype(np.int32)
+        store = self._store.select(rows[found])
+        phone_ids, lengths = store.numbered_as(phones), np.diff(store.first_phone)
+        usable = np.minimum.reduceat(phone_ids, store.first_phone[:-1]) >= 0
+        return (
+            np.repeat(found, np.diff(store.first_entry))[usable],
+            offsets(lengths[usable]),
+            phone_ids[np.repeat(usable, lengths)],
+            np.log(store.probability[usable]),
+        )
+
+    def to_text(self) -> str:
+        """Return the lines of a dictionary file, with probabilities only if any is below 1."""
+        symbols, first_entry, first_phone, phone_ids, probability = self._live_store()
+        phones = [symbols[number] for number in phone_ids.tolist()]
+        sounds = [" ".join(phones[start:end]) for start, end in pairwise(first_phone.tolist())]
+        if (probability < 1).any():
+            shares = map(_rounded, probability.tolist())
+            sounds = [f"{share!r} {sound}" for share, sound in zip(shares, sounds, strict=True)]
+        heads = (
+            f"{word}({variant + 1})" if variant else word
+            for word, variants in zip(self, np.diff(first_entry).tolist(), strict=True)
+            for variant in range(variants)
+        )
+        return "".join([f"{head} {sound}\n" for head, sound in zip(heads, sounds, strict=True)])
+
+    def to_arrays(self) -> dict[str, NDArray[Any]]:
+        """Return the lexicon as plain arrays, for a model file."""
+        store = self._live_store()
+        return {
+            "words": stored.pack_strings(self),
+            "phones": stored.pack_strings(self.phones),
+            "variants": stored.pack_integers(np.diff(store.first_entry)),
+            "lengths": stored.pack_integers(np.diff(store.first_phone)),
+            "phone_ids": stored.pack_integers(store.numbered_as(self.phones)),
+            "probabilities": stored.pack_floats(store.probability),
+        }
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> "Lexicon":
+        """Check and load what `to_arrays` returned."""
+        words, symbols = (stored.unpack_strings(arrays, name) for name in ("words", "phones"))
+        rows = dict(zip(words, range(len(words)), strict=True))
+        phone_ids = stored.unpack_integers(arrays, "phone_ids", below=len(symbols))
+        lengths = stored.unpack_integers(arrays, "lengths", below=MOST_PHONES + 1)
+        variants = stored.unpack_integers(arrays, "variants", below=1 << 31, size=len(words))
+        probability = stored.unpack_floats(arrays, "probabilities", size=len(lengths))
+        stored.require(
+            len(rows) == len(words)
+            and len(set(symbols)) == len(symbols)
+            and variants.sum() == len(lengths)
+            and lengths.sum() == len(phone_ids)
+            and variants.all()
+            and lengths.all()
+            and ((probability > 0) & (probability <= 1)).all(),
+            "dictionary: its arrays disagree",
+        )
+        store = _Store(symbols, offsets(variants), offsets(lengths), phone_ids, probability)
+        return cls._of(rows, store)
+
+    @classmethod
+    def _of(cls, rows: dict[str, int], store: _Store) -> "Lexicon":
+        lexicon = cls.__new__(cls)
+        lexicon._rows, lexicon._store = rows, store
+        return lexicon
+
+    def _fill(self, entries: Iterable[Entry]) -> None:
+        rows: dict[str, int] = {}
+        distinct: dict[tuple[int, tuple[str, ...]], float] = {}
+        for word, phones, weight in entries:
+            key = rows.setdefault(word, len(rows)), phones
+            if weight > distinct.get(key, 0.0):
+                distinct[key] = weight
+        row_of = np.array([row for row, _ in distinct], np.int32)
+        order = np.argsort(row_of, kind="stable")
+        keys = list(distinct)
+        variants = [keys[entry][1] for entry in order.tolist()]
+        symbols = sorted(set(chain.from_iterable(variants)))
+        numbers = {phone: number for number, phone in enumerate(symbols)}
+        first_entry = offsets(np.bincount(row_of))
+        probability = np.fromiter(distinct.values(), np.float64)[order]
+        probability /= np.maximum.reduceat(probability, first_entry[:-1])[row_of[order]]
+        self._rows = rows
+        self._store = _Store(
+            symbols,
+            first_entry,
+            offsets(np.fromiter(map(len, variants), np.int32)),
+            np.fromiter(map(numbers.__getitem__, chain.from_iterable(variants)), np.int32),
+            np.maximum(probability, np.finfo(np.float32).tiny).astype(np.float32),
+        )
+
+    def _live_store(self) -> _Store:
+        """Return a store with one row for each word, in order."""
+        if len(self._store.first_entry) - 1 == len(self._rows):
+            return self._store
+        return self._store.select(np.fromiter(self._rows.values(), np.int32))
+
+
+def _rounded(probability: float) -> float:
+    """Six digits are all that float32 holds, and 0.3 should come back as 0.3."""
+    return float(f"{probability:.6g}")
+
+
+def _entry(word: str, variant: Pronunciation | Sequence[str]) -> Entry:
+    if not isinstance(variant, Pronunciation):
+        variant = Pronunciation(tuple(variant.split() if isinstance(variant, str) else variant))
+    head, phones = fold(word), tuple(variant.phones)
+    if " ".join([head, *phones]).split() != [head, *phones]:
+        raise PhonotrellisError(f"{word!r}: a word or phone is empty or has a space in it")
+    if not 0 < len(phones) <= MOST_PHONES:
+        raise PhonotrellisError(f"{word!r}: a pronunciation needs from 1 to {MOST_PHONES} phones")
+    if not 0 < variant.probability < float("inf"):
+        raise PhonotrellisError(f"{word!r}: a pronunciation's probability must be above 0")
+    return head, phones, variant.probability

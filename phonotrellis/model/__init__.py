@@ -1,0 +1,1 @@
+"""What is saved, and the archive that holds it."""

@@ -1,0 +1,132 @@
+"""Everything that training makes, and the one versioned file that holds it."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from phonotrellis.errors import PhonotrellisError
+from phonotrellis.lexicon.arrays import require
+from phonotrellis.lexicon.ngram.model import NgramModel
+from phonotrellis.lexicon.pronunciation.dictionary import Lexicon
+from phonotrellis.lexicon.pronunciation.g2p import Guesser
+from phonotrellis.model import acoustic_file
+from phonotrellis.model.acoustic_model import Acoustics
+from phonotrellis.model.archive import Archive, under, write_archive
+
+KIND = "phonotrellis model"
+FORMAT = 1
+BUILT_IN = Path(__file__).parents[1] / "english.model"
+
+
+@dataclass(frozen=True)
+class Model:
+    """Sounds, pronunciations and language. `notes` are lines about its making, for `info`.
+
+    The words of `phone_language` are the numbers of phones, since phones may differ only in case.
+    """
+
+    acoustics: Acoustics
+    lexicon: Lexicon
+    guesser: Guesser
+    language: NgramModel
+    phone_language: NgramModel
+    lm_weight: float
+    word_penalty: float
+    notes: tuple[str, ...] = field(default=())
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str] | None = None) -> "Model":
+        """Read a model file or, with no path, the built-in English model."""
+        path = BUILT_IN if path is None else path
+        with naming(path):
+            header, arrays = Archive.open(path)
+            if header.get("kind") != KIND:
+                raise PhonotrellisError("not a phonotrellis speech model")
+            if (version := acoustic_file.number(header, "format", 1, 1 << 30)) > FORMAT:
+                newer = f"its format, {version}, is newer than this program's, {FORMAT}"
+                raise PhonotrellisError(f"{newer}; upgrade phonotrellis")
+            notes: Any = header.get("notes")
+            require(isinstance(notes, list) and all(type(n) is str for n in notes), "header: notes")
+            acoustics = acoustic_file.unpack(header, arrays)
+            phone_language = NgramModel.from_arrays(arrays.part("phone_language"))
+            numbers = map(str, range(1, len(acoustics.phones)))
+            require(set(phone_language.words) <= set(numbers), "phone language model")
+            return cls(
+                acoustics,
+                Lexicon.from_arrays(arrays.part("lexicon")),
+                Guesser(arrays.part("letter_to_sound"), arrays.part("spelling"), str(path)),
+                NgramModel.from_arrays(arrays.part("language")),
+                phone_language,
+                acoustic_file.number(header, "lm_weight", 0.0, 1000.0),
+                acoustic_file.number(header, "word_penalty", -1000.0, 1000.0),
+                tuple(notes),
+            )
+
+    def save(self, path: str | os.PathLike[str], *, halved: bool = False) -> None:
+        """Write the file in one step. `halved` keeps the large tables in half precision."""
+        header, arrays = acoustic_file.pack(self.acoustics)
+        if halved:
+            large = ("/means", "/variances", "/precisions", "/rotations")
+            arrays = {n: a.astype("f2") if n.endswith(large) else a for n, a in arrays.items()}
+        for name in "lexicon", "language", "phone_language":
+            arrays |= under(name, getattr(self, name).to_arrays())
+        arrays |= under("letter_to_sound", self.guesser.letter_to_sound)
+        arrays |= under("spelling", self.guesser.spelling)
+        weights = {"lm_weight": float(self.lm_weight), "word_penalty": float(self.word_penalty)}
+        header = {"kind": KIND, "format": FORMAT, "notes": self.notes} | weights | header
+        write_archive(path, header, arrays)
+
+    def pronounce(self, words: Iterable[str]) -> Lexicon:
+        """The words' entries in the dictionary, and guesses for those that it lacks."""
+        words = list(dict.fromkeys(words))
+        guesses = self.guesser.guess(words, self.lexicon, self.acoustics.phones)
+        known = {word: self.lexicon.get(word) or guesses.get(word) for word in words}
+        return Lexicon({word: variants for word, variants in known.items() if variants})
+
+    def describe(self) -> dict[str, Any]:
+        """The model's settings and sizes."""
+        sound = self.acoustics
+        final = sound.final
+        return {
+            "format": FORMAT,
+            "sample_rate": sound.front_end.rate,
+            "lowest_sample_rate": sound.lowest_rate,
+            "feature_dimensions": final.means.shape[1],
+            "phones": list(sound.phones[1:]),
+            "states": final.states,
+            "gaussians": len(final.means),
+            "adapts_to_speakers": sound.speakers is not None,
+            "dictionary_words": len(self.lexicon),
+            "language_model_words": len(self.language.words),
+            "language_model_order": self.language.order,
+            "lm_weight": self.lm_weight,
+            "word_penalty": self.word_penalty,
+            "notes": list(self.notes),
+        }
+
+
+def check_destination(out: str | os.PathLike[str]) -> None:
+    """Refuse, before any work is done, a place where a model cannot go or would destroy a file."""
+    path = Path(out)
+    if path.is_dir():
+        raise PhonotrellisError(f"{out}: is a folder; name a file for the model")
+    if path.is_file() and path.stat().st_size:
+        with path.open("rb") as file:
+            if file.read(41)[30:] != b"header.json":
+                raise PhonotrellisError(f"{out}: exists and is not a model; choose another name")
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise PhonotrellisError(f"{out}: cannot write in {folder}")
+
+
+@contextmanager
+def naming(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Put a file's name before any complaint about its content."""
+    try:
+        yield
+    except PhonotrellisError as error:
+        mend = "; copy or train it again" if "damaged" in str(error) else ""
+        raise PhonotrellisError(f"{path}: {error}{mend}") from error

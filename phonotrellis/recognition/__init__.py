@@ -1,0 +1,1 @@
+"""From frames to words: decoding passes, adaptation, rejection, confidence and streaming."""

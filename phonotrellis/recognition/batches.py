@@ -1,0 +1,45 @@
+"""Many utterances at once: spread over workers, returned in order, each failing on its own."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Protocol
+
+from phonotrellis.corpora import Utterance
+from phonotrellis.parallel.workers import Workers
+from phonotrellis.recognition.speaker_groups import by_speaker
+from phonotrellis.results import Result
+
+_log = logging.getLogger(__name__)
+
+
+class Job(Protocol):
+    """What is done with a group of utterances. `workers` may share out the pieces of a long one."""
+
+    def __call__(self, group: Sequence[Utterance], workers: Workers) -> list[Result]: ...
+
+
+def run_batch(
+    job: Job, utterances: Sequence[Utterance], workers: Workers, *, pooled: bool
+) -> Iterator[Result]:
+    """A result for each utterance. A group is a speaker's if `pooled`, and otherwise any few."""
+    size = min(8, 1 + len(utterances) // (8 * workers.jobs))
+    groups = by_speaker(utterances) if pooled else list(_chunks(dict.fromkeys(utterances), size))
+    finished = workers.stream(job, groups, workers if workers.local else Workers(1))
+    waiting: dict[Utterance, Result] = {}
+    wanted, pairs = Counter(utterances), zip(groups, finished, strict=True)
+    for utterance in utterances:
+        while utterance not in waiting:
+            waiting.update(zip(*next(pairs), strict=True))
+        wanted[utterance] -= 1
+        result = waiting[utterance] if wanted[utterance] else waiting.pop(utterance)
+        if result.error:
+            _log.error("error: %s", result.error)
+        yield result
+
+
+def _chunks(utterances: Iterable[Utterance], size: int) -> Iterator[list[Utterance]]:
+    rest = iter(utterances)
+    while chunk := list(islice(rest, size)):
+        yield chunk

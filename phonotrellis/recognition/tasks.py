@@ -1,0 +1,210 @@
+"""What a recogniser listens for: from the user's options to a model and a word graph."""
+
+import logging
+import os
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypedDict, cast
+
+import numpy as np
+
+from phonotrellis.decoder.acoustic.tying import PLACE
+from phonotrellis.decoder.search.lexical_tree import Pronunciations, Weights
+from phonotrellis.errors import PhonotrellisError, some
+from phonotrellis.lexicon.grammar.compiling import phrases_graph, read_grammar, read_phrases
+from phonotrellis.lexicon.ngram.model import NgramModel
+from phonotrellis.lexicon.pronunciation.dictionary import Lexicon
+from phonotrellis.lexicon.text.normalising import normalise, read_sentences
+from phonotrellis.lexicon.word_graph import WordGraph
+from phonotrellis.model.speech_model import Model
+from phonotrellis.recognition.decoder import Listener
+
+_log = logging.getLogger(__name__)
+PathLike = str | os.PathLike[str]
+Sentences = PathLike | Iterable[str]  # A file with one on each line, or the lines themselves.
+Phrases = frozenset[tuple[str, ...]]
+LANGUAGES = "lm", "text", "grammar", "phrases", "keywords", "phones"
+_PAUSE = -3.0
+_KEYWORD_BOOST = 2.0  # Someone who lists a word expects it more than the language model does.
+_PHONE_WEIGHT = 0.5  # Of the weight for words.
+_RANGES = {
+    "beam": (1, np.inf),
+    "lm_weight": (0, 1000),
+    "word_penalty": (-1000, 1000),
+    "threshold": (0, 1),
+}
+
+
+class Options(TypedDict, total=False):
+    """The keyword options of `Recognizer.load` and `Recognizer.using`. See docs/decoding.md."""
+
+    lexicon: PathLike | Mapping[str, Any] | None
+    add_words: bool
+    lm: PathLike | NgramModel | None
+    text: Sentences | None
+    grammar: PathLike | None
+    rule: str | None
+    phrases: Sentences | None
+    keywords: Sentences | None
+    phones: bool
+    beam: float | None
+    lm_weight: float | None
+    word_penalty: float | None
+    threshold: float | None
+
+
+def checked(options: Options) -> Options:
+    """The options that are set. Unknown, clashing and senseless ones are refused."""
+    if unknown := sorted(options.keys() - Options.__annotations__.keys()):
+        raise TypeError(
+            f"unknown option {unknown[0]!r}; there are {', '.join(Options.__annotations__)}"
+        )
+    given: Any = {
+        n: value for n, value in options.items() if value is not None and value is not False
+    }
+    if len(languages := [name for name in LANGUAGES if name in given]) > 1:
+        raise PhonotrellisError(f"give only one of {' and '.join(languages)}")
+    for name, (low, high) in _RANGES.items():
+        if not low <= given.get(name, low) <= high:
+            raise PhonotrellisError(f"{name} is {given[name]}; it must be from {low} to {high}")
+    if "rule" in given and "grammar" not in given:
+        raise PhonotrellisError("a rule needs a grammar")
+    for name in "text", "phrases", "keywords":  # A generator could be read only once.
+        if not isinstance(given.get(name, ""), str | os.PathLike):
+            given[name] = list(given[name])
+    return cast(Options, given)
+
+
+def as_lexicon(given: PathLike | Mapping[str, Any], phones: Sequence[str] | None = None) -> Lexicon:
+    """A dictionary file, or a mapping from words to their phones."""
+    if not isinstance(given, Mapping):
+        return Lexicon.read(given, phones=phones)
+    lexicon = given if isinstance(given, Lexicon) else Lexicon(given)
+    if phones is not None and (strange := sorted(set(lexicon.phones) - set(phones))):
+        raise PhonotrellisError(
+            f"the model lacks the phones {some(strange)}; it has {' '.join(phones)}"
+        )
+    return lexicon
+
+
+def as_language(
+    lm: PathLike | NgramModel | None, text: Sentences | None, known: Container[str]
+) -> NgramModel | None:
+    """An ARPA file or a model as it is, a bigram of some text, or None for neither."""
+    if lm is not None:
+        return lm if isinstance(lm, NgramModel) else NgramModel.read(lm)
+    return None if text is None else NgramModel.estimate(_sentences(text, known, read_sentences), 2)
+
+
+def prepare(model: Model, options: Options) -> tuple[Model, WordGraph | None, Phrases]:
+    """The model with the options' words and weights, any grammar's graph, and any keywords."""
+    lexicon, added = model.lexicon, Lexicon()
+    if (given := options.get("lexicon")) is not None:
+        added = as_lexicon(given, model.acoustics.phones[1:])
+        lexicon = lexicon.updated(added)
+    language = as_language(options.get("lm"), options.get("text"), lexicon) or model.language
+    graph = _grammar(options, lexicon)
+    new = [word for word in added if word not in language]
+    if new and options.get("add_words"):
+        language = language.with_words(new)
+    elif new and graph is None and not options.keys() & {"phones", "keywords"}:
+        _log.warning(
+            "the language model lacks %s, so these cannot be heard; --add-words adds them",
+            some(new),
+        )
+    model = replace(
+        model,
+        lexicon=lexicon,
+        language=language,
+        lm_weight=float(options.get("lm_weight", model.lm_weight) or 0),
+        word_penalty=float(options.get("word_penalty", model.word_penalty) or 0),
+    )
+    if graph or options.keys() & {"lm", "text"}:
+        model = pronouncing(model, graph.words if graph else language.words)
+    keywords: Phrases = frozenset()
+    if (lines := options.get("keywords")) is not None:
+        keywords = frozenset(map(tuple, _phrases(lines, lexicon)))
+        words = sorted({word for phrase in keywords for word in phrase})
+        model = pronouncing(replace(model, language=language.with_words(words)), words)
+    return model, graph, keywords
+
+
+def pronouncing(model: Model, words: Sequence[str]) -> Model:
+    """The model with guesses for the words that its dictionary lacks, which are listed."""
+    guesses = model.guesser.guess(words, model.lexicon, model.acoustics.phones)
+    if guesses:
+        model = replace(model, lexicon=model.lexicon.updated(guesses))
+        if not model.guesser.spelling:
+            listed = [f"{word} ({' '.join(said[0].phones)})" for word, said in guesses.items()]
+            _log.warning("guessed the pronunciation of %s; --lexicon corrects it", some(listed))
+    if lost := [word for word in words if word not in model.lexicon]:
+        if len(lost) == len(words):
+            raise PhonotrellisError(f"no pronunciation for {some(lost)}; give a --lexicon")
+        _log.warning("cannot pronounce %s, so these cannot be heard; give a --lexicon", some(lost))
+    return model
+
+
+def word_listener(
+    model: Model,
+    graph: WordGraph | None,
+    beam: float | None = None,
+    keywords: Phrases = frozenset(),
+) -> Listener:
+    """A listener for a graph of words, or else for the model's n-gram."""
+    words = graph or model.language.graph()
+    said = Pronunciations(*model.lexicon.table(words.words, model.acoustics.phones))
+    if len(words.words) and not len(said.word):
+        raise PhonotrellisError("the model can pronounce none of its words; copy or train it again")
+    if wanted := {word for phrase in keywords for word in phrase}:
+        boost = np.array([word in wanted for word in words.words])[said.word] * np.float32(
+            _KEYWORD_BOOST
+        )
+        said = said._replace(log_probability=said.log_probability + boost)
+    weights = Weights(model.lm_weight, model.word_penalty, _PAUSE)
+    return Listener(model.acoustics, words, said, weights, beam=beam, open_ended=graph is None)
+
+
+def phone_listener(model: Model, beam: float | None = None, penalty: float = 0.0) -> Listener:
+    """A listener for bare phones, under the phone bigram."""
+    graph, sound = model.phone_language.graph(), model.acoustics
+    phones = np.array(graph.words, np.int32)
+    each = np.arange(len(phones) + 1, dtype=np.int32)
+    said = Pronunciations(each[:-1], each, phones, np.zeros(len(phones), np.float32))
+    # Without words there are no places in them: every phone is taken to be inside one.
+    tying = sound.tying
+    members = np.where(tying.about == PLACE, -(tying.members & 1), tying.members)
+    return Listener(
+        replace(sound, tying=replace(tying, members=members)),
+        replace(graph, words=[sound.phones[phone] for phone in phones]),
+        said,
+        Weights(_PHONE_WEIGHT * model.lm_weight, penalty, _PAUSE),
+        beam=beam,
+        open_ended=True,
+    )
+
+
+def _grammar(options: Options, known: Container[str]) -> WordGraph | None:
+    if (path := options.get("grammar")) is not None:
+        return read_grammar(path, known, options.get("rule"))
+    lines = options.get("phrases")
+    return None if lines is None else phrases_graph(_phrases(lines, known))
+
+
+def _phrases(lines: Sentences, known: Container[str]) -> list[list[str]]:
+    return _sentences(lines, known, read_phrases)
+
+
+def _sentences(
+    given: Sentences,
+    known: Container[str],
+    read: Callable[[PathLike, Container[str]], list[list[str]]],
+) -> list[list[str]]:
+    is_file = isinstance(given, str | os.PathLike)
+    if isinstance(given, str | os.PathLike):
+        sentences = read(given, known)
+    else:
+        sentences = [words for line in given if (words := normalise(line, known))]
+    if not sentences:
+        where = f"{given}: " if is_file else ""
+        raise PhonotrellisError(f"{where}no words; give one sentence a line")
+    return sentences
