@@ -1,15 +1,14 @@
 """How inner loops are compiled: once, cached on disk, and free to run on several threads."""
 
-import zlib
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
-from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, cast
 
 import numpy as np
 from numba import njit
 from numba.core.caching import FunctionCache
+
+from phonotrellis.decoder.jit.fingerprint import source_fingerprint
 
 _Arguments = ParamSpec("_Arguments")
 _Return = TypeVar("_Return")
@@ -53,7 +52,11 @@ class _Cache(FunctionCache):  # type: ignore[misc]
     def __init__(self, function: Callable[..., Any], bare: bool) -> None:
         super().__init__(function)
         self._bare = bare
-        self._cache_file._source_stamp = self._cache_file._source_stamp, _sources()
+        # The general HMMs' kernels and the recogniser's never call one another.
+        general = function.__module__.startswith("phonotrellis.decoder.hmm.")
+        callees = ["decoder.hmm"] if general else ["decoder.acoustic", "decoder.search"]
+        stamp = source_fingerprint("decoder.jit", *callees)
+        self._cache_file._source_stamp = self._cache_file._source_stamp, stamp
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         if self._bare:  # It needs none of the library that numba takes a third of a second to load.
@@ -63,10 +66,3 @@ class _Cache(FunctionCache):  # type: ignore[misc]
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with suppress(OSError):  # A full disk costs only the time to compile again.
             super().save_overload(signature, compiled)
-
-
-@cache
-def _sources() -> int:
-    return zlib.crc32(
-        b"".join(map(Path.read_bytes, sorted(Path(__file__).parents[1].rglob("*.py"))))
-    )
