@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from phonotrellis import HMM, LogLikelihoods, PhonotrellisError, Recognizer, listener
+from phonotrellis import HMM, LogLikelihoods, PhonotrellisError, Recognizer
+from phonotrellis.recognition import decoder as listener
 
 GUN, GUB = "give me all your money i have a gun", "give me all your money i have a gub"
 TASKS = {

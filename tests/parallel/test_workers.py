@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from phonotrellis import Result, Utterance, spilling, train
+from phonotrellis import Result, Utterance, train
+from phonotrellis.parallel import spilling
 from phonotrellis.parallel.workers import Workers, in_fixed_groups, workers_for
 from phonotrellis.recognition.batches import run_batch
 
