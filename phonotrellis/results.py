@@ -1,12 +1,12 @@
-"""What recognition and alignment return. Times are seconds on the recording's own clock."""
+"""What recognition and alignment return. Times are seconds from the start of the recording."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
 class Phone:
-    """One phone of a word."""
+    """One phone of a word, from `start` to `end` seconds."""
 
     phone: str
     start: float
@@ -15,10 +15,16 @@ class Phone:
 
 @dataclass(frozen=True)
 class Word:
-    """One word, with its log-likelihood (`acoustic`) and unweighted log-probability (`language`).
+    """One word, from `start` to `end` seconds.
 
-    `confidence` runs from 0 to 1. `doubtful` marks an aligned word that the sound belies.
-    `speaker` is set where a recording was aligned interval by interval.
+    Attributes:
+        confidence: How likely the word is to be right, from 0 to 1.
+        acoustic: The natural log-likelihood of its frames under the acoustic model.
+        language: Its natural log-probability under the language model, unweighted.
+        phones: Its phones, in order.
+        doubtful: Whether it is an aligned word that does not fit the sound.
+        speaker: Who said it, where one result holds several speakers' words.
+        channel: The channel that it was heard on, from 1. None for mono or mixed audio.
     """
 
     word: str
@@ -30,11 +36,12 @@ class Word:
     phones: tuple[Phone, ...] = ()
     doubtful: bool = False
     speaker: str = ""
+    channel: int | None = None
 
 
 @dataclass(frozen=True)
 class Alternative:
-    """One of the best few transcripts, and how far its score lies below the best, in nats."""
+    """An entry of the N-best list: its `text`, and how far its `score` lies below the best's."""
 
     text: str
     score: float
@@ -42,13 +49,21 @@ class Alternative:
 
 @dataclass(frozen=True)
 class Result:
-    """The words of one recording, silence left out.
+    """The words of one recording, or of one interval of it, with silence left out.
 
-    `acoustic` and `language` are natural logs over the whole path, so they include the silences
-    and the end of the sentence. `unexplained` holds the (start, end) of speech that an alignment
-    found no words for. `path` is the file as reached from the current folder and `name` is its id:
-    the path below the folder named, without its suffix. In a batch, a file that could not be used
-    has no words and an `error`.
+    Attributes:
+        words: The words in order of time or, where people talk at once, turn by turn.
+        duration: The recording's length. For an interval, the time at which it ends.
+        acoustic: The natural log-likelihood of the whole path, silences included.
+        language: The natural log-probability of the whole path, the sentence's end included.
+        alternatives: The N-best list, if one was asked for. Its scores are in nats.
+        unexplained: The (start, end) of each stretch of speech that an alignment has no words for.
+        path: The file, as reached from the current folder.
+        name: The utterance's id. In a folder, that is the path below it, without the suffix.
+        error: Why a file of a batch could not be used. Such a result has no words.
+        speaker: The utterance's speaker, where the corpus names one.
+        channel: The utterance's channel, from 1, where the corpus or the caller chose one.
+        start: The time at which an interval begins.
     """
 
     words: tuple[Word, ...] = ()
@@ -60,6 +75,9 @@ class Result:
     path: str = ""
     name: str = ""
     error: str = ""
+    speaker: str = ""
+    channel: int | None = None
+    start: float = 0.0
 
     @property
     def text(self) -> str:
@@ -75,30 +93,59 @@ class Result:
         path: str = "",
         name: str = "",
         error: str = "",
+        speaker: str = "",
+        channel: int | None = None,
+        start: float = 0.0,
     ) -> "Result":
-        """The results for the pieces of one recording, in order, as one."""
+        """Join the results for the pieces of one recording.
+
+        Args:
+            parts: The pieces' results, in order.
+            duration: Where the whole ends. A word that overhangs it is cut short.
+            path: The recording's file.
+            name: The utterance's id.
+            error: Why the recording could not be used.
+            speaker: The utterance's speaker.
+            channel: The utterance's channel, from 1.
+            start: Where the whole begins.
+
+        Returns:
+            One result with all the words, the summed scores and a joint N-best list.
+        """
         parts = list(parts)
-        words = [word for part in parts for word in part.words]
-        if words and words[-1].end > duration:  # The last frame may overhang the recording.
-            phones = tuple(replace(p, end=min(p.end, duration)) for p in words[-1].phones)
-            words[-1] = replace(words[-1], end=duration, phones=phones)
-        most = max((len(part.alternatives) for part in parts), default=0)
-        rivals = [Alternative("", 0.0)][:most]
-        for part in parts:
-            longer = [
-                Alternative(f"{old.text} {new.text}".strip(), old.score + new.score)
-                for old in rivals
-                for new in part.alternatives
-            ]
-            rivals = sorted(longer, key=lambda rival: rival.score)[:most] or rivals
         return cls(
-            words=tuple(words),
+            words=tuple(_ending_by(word, duration) for part in parts for word in part.words),
             duration=duration,
             acoustic=sum(part.acoustic for part in parts),
             language=sum(part.language for part in parts),
-            alternatives=tuple(rivals),
+            alternatives=_joint_alternatives(parts),
             unexplained=tuple((a, min(b, duration)) for part in parts for a, b in part.unexplained),
             path=path,
             name=name,
             error=error,
+            speaker=speaker,
+            channel=channel,
+            start=start,
         )
+
+
+def _ending_by(word: Word, end: float) -> Word:
+    """The last frame may overhang the recording."""
+    if word.end <= end:
+        return word
+    phones = tuple(replace(phone, end=min(phone.end, end)) for phone in word.phones)
+    return replace(word, end=end, phones=phones)
+
+
+def _joint_alternatives(parts: Sequence[Result]) -> tuple[Alternative, ...]:
+    """The best ways to choose one alternative from each part."""
+    size = max((len(part.alternatives) for part in parts), default=0)
+    best = [Alternative("", 0.0)][:size]
+    for part in parts:
+        longer = [
+            Alternative(f"{old.text} {new.text}".strip(), old.score + new.score)
+            for old in best
+            for new in part.alternatives
+        ]
+        best = sorted(longer, key=lambda each: each.score)[:size] or best
+    return tuple(best)
