@@ -1,6 +1,5 @@
 """The tiers of intervals in Praat TextGrids and ELAN files."""
 
-import codecs
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -45,18 +44,11 @@ def _read_textgrid(path: Path) -> list[Tier]:
     praatio is not used, because it drops the end of a cut-off file, or of one without a final line
     break, and says nothing.
     """
+    text = read_text(path, most_bytes=_MOST_BYTES)
     try:
-        with path.open("rb") as file:
-            data = file.read(_MOST_BYTES + 1)
-        if len(data) > _MOST_BYTES:
-            raise ValueError(f"over the limit of {_MOST_BYTES >> 20} MB")
-        # Praat saves as UTF-16, with a mark, whatever is not ASCII.
-        wide = data.startswith((codecs.BOM_UTF16_BE, codecs.BOM_UTF16_LE))
-        return _praat_tiers(data.decode("utf-16" if wide else "utf-8-sig"))
-    except OSError as error:
-        raise PhonotrellisError(f"{path}: cannot read: {error.strerror}") from error
+        return _praat_tiers(text)
     except (ValueError, StopIteration) as error:
-        cause = "neither UTF-8 nor UTF-16" if isinstance(error, UnicodeError) else str(error)
+        cause = str(error)
         raise PhonotrellisError(
             f"{path}: not a readable TextGrid ({cause or 'it is cut off'}); "
             "save it from Praat as a text file"
