@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Container, Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import count, pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -52,6 +53,23 @@ def read_grammar(
             raise PhonotrellisError(f"{path}: there is no rule <{name}>; the rules are {names}")
         chosen = [rules[name]]
     return compile_walk(_expand(library, main, chosen, known), str(path))
+
+
+def grammar_files(path: str | os.PathLike[str]) -> tuple[Path, ...]:
+    """Return a JSGF file and every file that it refers to, directly or not, without compiling.
+
+    Faults are left for `read_grammar` to report: the files found before one are still listed.
+    """
+    library, files = _Library(), [Path(path)]
+    for file in files:
+        with suppress(PhonotrellisError):
+            grammar = library.grammar(file)
+            for reference in [*grammar.imports, *grammar.references()]:
+                if name := reference.name.rpartition(".")[0]:
+                    with suppress(PhonotrellisError):
+                        found = library.find(file, name, "")
+                        files += [found] * (found not in files)
+    return tuple(files)
 
 
 def read_phrases(path: str | os.PathLike[str], known: Container[str] = ()) -> list[list[str]]:
@@ -156,7 +174,7 @@ class _Library:
         where = f"{path}:{reference.line}"
         grammar, _, name = reference.name.rpartition(".")
         if (path, grammar) not in self._files:
-            self._files[path, grammar] = self._find(path, grammar, where)
+            self._files[path, grammar] = self.find(path, grammar, where)
         file = self._files[path, grammar]
         rules = self.grammar(file).rules
         if name == "*":
@@ -165,7 +183,7 @@ class _Library:
             raise PhonotrellisError(f"{where}: {file} has no public rule <{name}>")
         return [(file, rules[name])]
 
-    def _find(self, path: Path, name: str, where: str) -> Path:
+    def find(self, path: Path, name: str, where: str) -> Path:
         own = self.grammar(path)
         if name and name in (own.name, own.name.rpartition(".")[2]):
             return path

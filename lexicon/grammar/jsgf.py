@@ -89,6 +89,19 @@ class Grammar:
     imports: list[Reference] = field(default_factory=list)
     rules: dict[str, Rule] = field(default_factory=dict)
 
+    def references(self) -> list[Reference]:
+        """Return one use of each name that the rules refer to."""
+        expansions = [rule.expansion for rule in self.rules.values()]
+        for expansion in expansions:
+            match expansion:
+                case Series(items):
+                    expansions += items
+                case Choice(options):
+                    expansions += [option for _, option in options]
+                case Repeat(item):
+                    expansions.append(item)
+        return list({e.name: e for e in expansions if isinstance(e, Reference)}.values())
+
 
 def parse(text: str, source: str) -> Grammar:
     """Return the statements in a grammar's text. `source` names it in messages."""

@@ -43,6 +43,7 @@ def read_folder(root: Path, found: Findings) -> None:
         found.problems += [
             f"{where}: a transcript without audio; add the recording or remove it"
             for where in beside.unpaired().values()
+            if found.need is not Need.AUDIO
         ]
 
 
@@ -80,14 +81,15 @@ class Transcripts:
         self._lines: dict[str, tuple[str, str]] = {}
         self._paired: set[str] = set()
         self._strays: dict[str, str] = {}
-        if found.need is Need.AUDIO:
-            return
         for suffix in TRANSCRIPT_SUFFIXES:
             for file in files:
                 if not file.lower().endswith(suffix):
                     continue
                 if not file.endswith(_CHAPTER_SUFFIX):
                     self._files[file[: -len(suffix)]].append(file)
+                    continue
+                found.sources.append(folder / file)
+                if found.need is Need.AUDIO:
                     continue
                 try:
                     self._lines |= read_table(folder / file, found.problems)
@@ -104,6 +106,7 @@ class Transcripts:
         if key not in self._files:
             key = self._strays.get(fold(stem), stem)
         self._paired.add(key)
+        self._found.sources += [self._folder / file for file in self._files.get(key, [])[:1]]
         try:
             if self._found.need is Need.AUDIO:
                 utterances = [Utterance(path, name, None, speaker)]
@@ -159,8 +162,7 @@ class SingleFiles:
         """Add a recording to the findings, with the transcript beside it if one is needed."""
         folder = path.parent
         if folder not in self._transcripts:
-            files = [] if self._found.need is Need.AUDIO else _listing(folder)
-            self._transcripts[folder] = Transcripts(folder, files, self._found)
+            self._transcripts[folder] = Transcripts(folder, _listing(folder), self._found)
         self._transcripts[folder].pair(path.name, path.stem, folder_name(folder))
 
     def recording_of(self, path: Path) -> Path | None:

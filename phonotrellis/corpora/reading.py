@@ -22,6 +22,7 @@ from phonotrellis.corpora.utterance import (
     Need,
     Utterance,
     folder_name,
+    is_audio,
 )
 from phonotrellis.errors import PhonotrellisError
 from phonotrellis.lexicon.text.files import read_text
@@ -47,7 +48,7 @@ def read_listed(path: Path, text: str) -> Corpus:
     found = Findings(Need.TEXT)
     read_manifest(path, text, found)
     problems = found.problems if found.problems or found.utterances else [f"{path}: no rows"]
-    return Corpus(tuple(_with_unique_names(found.utterances)), tuple(problems))
+    return Corpus(tuple(_with_unique_names(found.utterances)), tuple(problems), (path,))
 
 
 def refuse_empty(corpus: Corpus) -> Corpus:
@@ -82,7 +83,8 @@ def gather(paths: Sequence[str | os.PathLike[str]], need: Need) -> Corpus:
     if found.unused_tiers:
         _log.info("tiers not taken as speech: %s", ", ".join(sorted(found.unused_tiers)))
     utterances = _with_unique_names(_with_speakers_apart(found.utterances, origins))
-    return Corpus(tuple(utterances), tuple(" ".join(line.splitlines()) for line in found.problems))
+    problems = (" ".join(line.splitlines()) for line in found.problems)
+    return Corpus(tuple(utterances), tuple(problems), tuple(dict.fromkeys(found.sources)))
 
 
 def _read(path: Path, found: Findings, singles: SingleFiles) -> Path:
@@ -90,6 +92,8 @@ def _read(path: Path, found: Findings, singles: SingleFiles) -> Path:
     suffix = path.suffix.lower()
     if not path.exists():
         raise PhonotrellisError(f"{path}: no such file or folder")
+    if not path.is_dir() and not is_audio(path.name):
+        found.sources.append(path)
     if path.is_dir():
         _read_directory(path, found)
     elif path.name == "wav.scp":
@@ -116,7 +120,7 @@ def _read_directory(folder: Path, found: Findings) -> None:
     if (folder / "wav.scp").is_file():
         read_kaldi(folder, found)
         return
-    inside = Findings(found.need, unused_tiers=found.unused_tiers)
+    inside = Findings(found.need, sources=found.sources, unused_tiers=found.unused_tiers)
     read_folder(folder, inside)
     if not inside.utterances:
         lists = [

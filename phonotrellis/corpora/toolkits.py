@@ -40,6 +40,8 @@ def read_kaldi(folder: Path, found: Findings) -> None:
     def optional(name: str) -> Table:
         return read_table(folder / name, found.problems) if (folder / name).exists() else {}
 
+    tables = (folder / name for name in ("wav.scp", "text", "utt2spk", "segments"))
+    found.sources += filter(Path.exists, tables)
     recordings = read_table(folder / "wav.scp", found.problems)
     texts = {} if found.need is Need.AUDIO else read_table(folder / "text", found.problems)
     speakers, segments = optional("utt2spk"), optional("segments")
@@ -91,6 +93,7 @@ def _kaldi_path(entry: str, folder: Path) -> Path:
 def read_sphinx(path: Path, found: Findings) -> None:
     """Read a `.fileids` list and its `.transcription`, given either."""
     listing = path.with_suffix(".fileids")
+    found.sources += filter(Path.exists, [listing, path.with_suffix(".transcription")])
     ids = [
         (without_suffix(line.strip().replace("\\", "/")), f"{listing}:{number}")
         for number, line in enumerate(read_text(listing).split("\n"), 1)

@@ -34,6 +34,7 @@ class Corpus:
 
     utterances: tuple[Utterance, ...]
     problems: tuple[str, ...]
+    sources: tuple[Path, ...] = field(default=(), compare=False)
 
 
 class Need(Enum):
@@ -51,6 +52,7 @@ class Findings:
     need: Need
     utterances: list[Utterance] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    sources: list[Path] = field(default_factory=list)
     unused_tiers: set[str] = field(default_factory=set)
 
     def add(self, utterance: Utterance, where: str) -> None:

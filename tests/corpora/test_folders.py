@@ -24,13 +24,13 @@ def test_transcripts_beside_audio(files):
 
 
 def test_the_unpaired_are_listed_and_the_hidden_ignored(files):
-    files("c/a.wav", "c/a.txt", "c/b.wav", "c/d.txt", "c/e.wav", {"c/e.txt": b"caf\xe9"})
+    files("c/a.wav", "c/a.txt", "c/b.wav", "c/d.txt", "c/e.wav", {"c/e.txt": b"\xff\0"})
     files("c/._a.wav", "c/.DS_Store", "c/__MACOSX/a.wav", "c/.git/x.wav", "c/README.txt")
     corpus = read_corpus("c")
     assert column(corpus, "name") == ["a"]
     assert [line.split(";")[0] for line in corpus.problems] == [
         "c/b.wav: no transcript",
-        "c/e.txt: not UTF-8 text",
+        "c/e.txt: not UTF-8, UTF-16 or Windows-1252 text",
         "c/d.txt: a transcript without audio",
     ]
 
@@ -113,3 +113,21 @@ def test_real_corpora(shared, path, utterances, speakers):
     assert corpus.problems == ()
     assert len(set(column(corpus, "name"))) == utterances
     assert len(set(column(corpus, "speaker"))) == speakers
+
+
+@pytest.mark.parametrize("read", [read_corpus, find_audio])
+@pytest.mark.parametrize(
+    ("named", "sources"),
+    [
+        ("c", ["c/a.txt", "c/x.trans.txt"]),
+        ("c/a.wav", ["c/a.txt", "c/x.trans.txt"]),
+        ("m.csv", ["m.csv"]),
+        ("k", ["k/text", "k/utt2spk", "k/wav.scp"]),
+        ("s.fileids", ["s.fileids", "s.transcription"]),
+    ],
+)
+def test_the_files_that_a_corpus_is_read_from(files, read, named, sources):
+    files("c/a.wav", "c/b.wav", "c/a.TextGrid", {"c/a.txt": "one", "c/x.trans.txt": "b two"})
+    files({"m.csv": "path,text\nc/a.wav,one", "s.fileids": "c/a", "s.transcription": "one (a)"})
+    files({"k/wav.scp": "u c/a.wav", "k/text": "u one", "k/utt2spk": "u ann"})
+    assert sorted(read(named).sources) == list(map(Path, sources))

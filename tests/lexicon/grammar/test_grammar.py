@@ -7,7 +7,12 @@ import numpy as np
 import pytest
 
 from phonotrellis import PhonotrellisError
-from phonotrellis.lexicon.grammar.compiling import phrases_graph, read_grammar, read_phrases
+from phonotrellis.lexicon.grammar.compiling import (
+    grammar_files,
+    phrases_graph,
+    read_grammar,
+    read_phrases,
+)
 from phonotrellis.lexicon.word_graph import WordGraph
 
 
@@ -190,3 +195,14 @@ def test_scoring_finds_the_best_whole_path():
     graph = WordGraph.from_arcs(arcs, {3: -0.5})
     assert graph.score(["a", "b"]) == [-2, -1, -0.5]
     assert graph.score(["a"]) is None
+
+
+def test_the_files_of_a_grammar_are_listed_even_if_it_is_faulty(write):
+    main = write("import <b.*>; import <gone.*>; public <a> = <b> [<c.c>+];", "a.gram")
+    others = [
+        write("import <a.a>; import <sub.d.d>; public <b> = <d>;", "b.gram"),
+        write("public <c> = (", "c.gram"),
+        write("public <d> = x;", "sub/d.gram"),
+    ]
+    write("public <e> = unused;", "e.gram")
+    assert grammar_files(main) == (main, *others)
