@@ -2,29 +2,17 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from phonotrellis.decoder.hmm import checks
 from phonotrellis.decoder.hmm.checks import Floats, Integers, Names
-from phonotrellis.decoder.jit.vectors import as_panels
+from phonotrellis.decoder.hmm.kernels.arrays import Arcs
+from phonotrellis.decoder.hmm.kernels.panels import as_panels
 from phonotrellis.errors import PhonotrellisError
 
 NO_MOVES: Integers = np.empty(0, np.int64)
-
-
-class Arcs(NamedTuple):
-    """The transitions above zero, grouped by action and by the state at one end.
-
-    Line `action * states + state` owns the arcs from `pointers[line]` to `pointers[line + 1]`.
-    `ends` holds the state at each arc's other end, rising within a line.
-    """
-
-    pointers: Integers
-    ends: Integers
-    probabilities: Floats
-    logs: Floats
 
 
 def is_sparse(matrix: Any) -> bool:

@@ -8,10 +8,10 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from phonotrellis.decoder.hmm.kernels.arrays import Floats as Floats
+from phonotrellis.decoder.hmm.kernels.arrays import Integers as Integers
 from phonotrellis.errors import PhonotrellisError
 
-Floats: TypeAlias = NDArray[np.float64]
-Integers: TypeAlias = NDArray[np.int64]
 Seed: TypeAlias = int | np.random.Generator | None
 
 SUM_TOLERANCE = 1e-6  # Wide enough for tables that were kept in single precision.

@@ -10,10 +10,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from phonotrellis.decoder.hmm import checks, dense
+from phonotrellis.decoder.hmm import checks
 from phonotrellis.decoder.hmm.checks import LARGEST_VALUE, Floats, Integers
 from phonotrellis.decoder.hmm.estimates import Limits
-from phonotrellis.decoder.jit.vectors import unrolled
+from phonotrellis.decoder.hmm.kernels import dense
+from phonotrellis.decoder.hmm.kernels.panels import unrolled
 from phonotrellis.errors import PhonotrellisError
 
 

@@ -13,8 +13,8 @@ from phonotrellis.decoder.hmm import checks
 from phonotrellis.decoder.hmm.checks import LARGEST_VALUE, Floats, Integers
 from phonotrellis.decoder.hmm.emissions import Emissions, as_rows, groups
 from phonotrellis.decoder.hmm.estimates import LEAST_WEIGHT, Limits
+from phonotrellis.decoder.hmm.kernels.panels import Unrolled, unrolled
 from phonotrellis.decoder.jit.kernel import bare_kernel
-from phonotrellis.decoder.jit.vectors import Unrolled, unrolled
 from phonotrellis.errors import PhonotrellisError
 
 _LOG_TWO_PI = math.log(2 * math.pi)

@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from phonotrellis.decoder.hmm import dense, logs, paths
 from phonotrellis.decoder.hmm.chain import Chain
 from phonotrellis.decoder.hmm.checks import Floats, Integers
 from phonotrellis.decoder.hmm.emissions import Emissions, groups
 from phonotrellis.decoder.hmm.evidence import Evidence, encode
-from phonotrellis.decoder.jit.vectors import LANES, unrolled
+from phonotrellis.decoder.hmm.kernels import dense, logs, paths
+from phonotrellis.decoder.hmm.kernels.panels import unrolled
+from phonotrellis.decoder.jit.lanes import WIDTH
 from phonotrellis.errors import PhonotrellisError
 
 _NOTHING = np.empty(0)
@@ -59,7 +60,7 @@ def _fast_forward(chain: Chain, evidence: Evidence, kept: int) -> tuple[Floats, 
         evidence.rows,
         evidence.moves,
         evidence.bounds,
-        np.empty((5, chain.states + LANES)),
+        np.empty((5, chain.states + WIDTH)),
         filtered,
         gains,
         totals,
@@ -136,7 +137,7 @@ def expectations(chain: Chain, evidence: Evidence, *, count: bool) -> Expectatio
             evidence.moves,
             evidence.bounds,
             totals,
-            np.empty((2, chain.states + LANES)),
+            np.empty((2, chain.states + WIDTH)),
             forward,
             gains,
             beliefs,
@@ -200,7 +201,7 @@ def viterbi(chain: Chain, evidence: Evidence) -> tuple[Integers, Floats]:
         dense.viterbi_of_few(few, chain.log_start, chain.log_reversed, *steps, rows, path, totals)
     else:
         longest = (evidence.bounds[1:] - evidence.bounds[:-1]).max(initial=0)
-        work, table = np.empty(chain.states + LANES), np.empty((longest, chain.states))
+        work, table = np.empty(chain.states + WIDTH), np.empty((longest, chain.states))
         dense.viterbi(
             chain.log_start, chain.log_panels, chain.log_reversed, *steps, work, table, path, totals
         )

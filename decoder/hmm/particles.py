@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from phonotrellis.decoder.hmm import checks, logs, paths
+from phonotrellis.decoder.hmm import checks
 from phonotrellis.decoder.hmm.chain import Chain
 from phonotrellis.decoder.hmm.checks import Floats, Integers, Seed
 from phonotrellis.decoder.hmm.emissions import Emissions
 from phonotrellis.decoder.hmm.evidence import score_step
+from phonotrellis.decoder.hmm.kernels import logs, paths
 from phonotrellis.decoder.hmm.tracker import refuse_first_action
 from phonotrellis.errors import PhonotrellisError
 

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from phonotrellis.decoder.hmm import checks, logs
+from phonotrellis.decoder.hmm import checks
 from phonotrellis.decoder.hmm.chain import Chain
 from phonotrellis.decoder.hmm.checks import Floats
 from phonotrellis.decoder.hmm.emissions import Emissions
 from phonotrellis.decoder.hmm.evidence import impossible, score_step
+from phonotrellis.decoder.hmm.kernels import logs
 from phonotrellis.errors import PhonotrellisError
 
 

@@ -1,1 +1,1 @@
-"""Compiling and caching kernels, and their SIMD types. Only this package uses numba's internals."""
+"""Compiling and caching kernels with numba, and the SIMD vectors that kernels compute with."""

@@ -1,7 +1,8 @@
-"""Small single-precision matrices inside kernels, whose rows are whole numbers of lanes.
+"""Products and linear solves of small single-precision matrices, for use inside kernels.
 
 Numpy takes longer to start such a product than to finish it, and holds Python's lock meanwhile.
-Matrices are known by where they start in a contiguous array, counted in elements.
+A row's length is a multiple of `lanes.WIDTH`. A matrix is given as a contiguous array and the
+index of its first element there.
 """
 
 import math
@@ -64,7 +65,7 @@ def add_scaled(out: Floats, to: int, factor: float, source: Floats, at: int, siz
 
 @bare_kernel
 def dot(first: Floats, second: Floats) -> float:
-    """The sum of the products of two matrices' elements, of which there are pairs of lanes."""
+    """The Frobenius inner product of two matrices, whose size is a multiple of `2 * WIDTH`."""
     a = b = lanes.constant(0.0)
     for n in range(0, first.size, 2 * WIDTH):
         a = lanes.multiply_add(lanes.load(first, n), lanes.load(second, n), a)
@@ -100,7 +101,7 @@ def solve(square: Floats, other: Floats, size: int) -> None:
 
 
 def aligned(*shape: int) -> Floats:
-    """Zeros whose rows of lanes do not straddle cache lines."""
+    """An array of zeros that starts on a cache line, so that no SIMD vector straddles two."""
     memory = np.zeros(math.prod(shape) + WIDTH, np.float32)
     skip = -memory.ctypes.data // memory.itemsize % WIDTH
     return memory[skip : skip - WIDTH].reshape(shape)

@@ -10,8 +10,8 @@ from scipy import sparse
 from scipy.special import logsumexp
 
 from phonotrellis import HMM, Categorical, Gaussian, LogLikelihoods, PhonotrellisError
-from phonotrellis.decoder.hmm import logs
 from phonotrellis.decoder.hmm.emissions import Table
+from phonotrellis.decoder.hmm.kernels import logs
 
 layouts = pytest.mark.parametrize("layout", [np.array, sparse.csr_array])
 

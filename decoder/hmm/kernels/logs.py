@@ -8,8 +8,7 @@ import math
 
 import numpy as np
 
-from phonotrellis.decoder.hmm.chain import Arcs
-from phonotrellis.decoder.hmm.checks import Floats, Integers
+from phonotrellis.decoder.hmm.kernels.arrays import Arcs, Floats, Integers
 from phonotrellis.decoder.jit.kernel import bare_kernel, kernel
 
 _TRUSTED_SUM = 1e-250  # Terms lost to underflow are far below the rounding of such a sum.

@@ -7,16 +7,16 @@ near mattering, it gives the sequence up, and `logs.py` does it again.
 
 Step t's log-likelihoods are `logs[rows[t]]`, and its move is by action `moves[t]`, or by the only
 matrix if `moves` is empty. Sequence s runs from `bounds[s]` to `bounds[s + 1]`. `few` comes
-from `vectors.unrolled`.
+from `panels.unrolled`.
 """
 
 import math
 
 import numpy as np
 
-from phonotrellis.decoder.hmm.checks import Floats, Integers
+from phonotrellis.decoder.hmm.kernels.arrays import Floats, Integers
+from phonotrellis.decoder.hmm.kernels.panels import Unrolled, best_of_sums, sum_of_products
 from phonotrellis.decoder.jit.kernel import bare_kernel, inlined_kernel
-from phonotrellis.decoder.jit.vectors import Unrolled, best_of_sums, sum_of_products
 
 # Underflow costs a product at most 1e-304. Rescaling magnifies that by at most 1 / _LEAST_TOTAL,
 # which leaves it 1e-74 of the smallest prediction that is trusted.

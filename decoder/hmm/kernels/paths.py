@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from phonotrellis.decoder.hmm.chain import Arcs
-from phonotrellis.decoder.hmm.checks import Floats, Integers
+from phonotrellis.decoder.hmm.kernels.arrays import Arcs, Floats, Integers
 from phonotrellis.decoder.jit.kernel import bare_kernel, kernel
 
 

@@ -1,0 +1,22 @@
+"""The types of the arrays that the kernels take."""
+
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Integers: TypeAlias = NDArray[np.int64]
+
+
+class Arcs(NamedTuple):
+    """The transitions above zero, grouped by action and by the state at one end.
+
+    Line `action * states + state` owns the arcs from `pointers[line]` to `pointers[line + 1]`.
+    `ends` holds the state at each arc's other end, rising within a line.
+    """
+
+    pointers: Integers
+    ends: Integers
+    probabilities: Floats
+    logs: Floats

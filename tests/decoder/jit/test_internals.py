@@ -1,0 +1,61 @@
+"""Numba's private names: they are where we expect them, and only one module uses them."""
+
+import pkgutil
+import re
+from pathlib import Path
+
+import pytest
+from numba import njit
+
+ROOT = Path(__file__).parents[3]
+MOVED = "has moved in this release of numba; mend decoder/jit/internals.py"
+
+
+def double(number):
+    return 2 * number
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "numba.core.caching:FunctionCache._load_overload",
+        "numba.core.caching:FunctionCache.load_overload",
+        "numba.core.caching:FunctionCache.save_overload",
+        "numba.core.event:Listener.on_start",
+        "numba.core.event:register",
+        "numba.core.base:BaseContext.make_array",
+        "numba.core.options:DefaultOptions._nrt",
+    ],
+)
+def test_a_private_name_is_in_its_place(name):
+    try:
+        pkgutil.resolve_name(name)
+    except (ImportError, AttributeError):
+        pytest.fail(f"{name} {MOVED}")
+
+
+def test_a_compiled_function_has_a_cache_with_a_stamp():
+    found = njit(double, cache=True)
+    for name in ("_cache", "_cache_file", "_source_stamp"):
+        assert hasattr(found, name), f"{name} {MOVED}"
+        found = getattr(found, name)
+
+
+@pytest.mark.parametrize("bare", [False, True])
+def test_the_cache_is_used_until_its_stamp_changes(tmp_path, monkeypatch, bare):
+    from phonotrellis.decoder.jit import internals
+
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
+    compiled = []
+    internals.on_compile(compiled.append)
+    for stamp, compilations in [("one", 1), ("one", 1), ("other", 2)]:
+        function = internals.compile_lazily(double, bare=bare)
+        internals.cache_on_disk(function, stamp, bare=bare)
+        assert function(21) == 42
+        assert compiled.count(double) == compilations, f"the cache or its events {MOVED}"
+
+
+def test_no_other_module_of_the_compiling_layer_or_the_hmms_uses_one():
+    private = re.compile(r"numba\.(core|cpython|np)\b|\b_nrt\b|\._cache\b|make_array")
+    sources = [path for name in ("jit", "hmm") for path in (ROOT / "decoder" / name).rglob("*.py")]
+    assert [path.name for path in sources if private.search(path.read_text())] == ["internals.py"]
