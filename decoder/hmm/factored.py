@@ -1,4 +1,8 @@
-"""States that are made of several variables."""
+"""States made of several variables: a discrete dynamic Bayesian network, flattened to an HMM.
+
+With no parents but itself for each variable, it is the factorial HMM of Ghahramani and Jordan
+(1997). Inference is exact, on the product of the variables' values.
+"""
 
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
@@ -18,10 +22,14 @@ from phonotrellis.errors import PhonotrellisError
 
 @dataclass(frozen=True, eq=False)
 class Variable:
-    """One part of a state, with its own `start`, and names for its `values` if it has them.
+    """One variable of a `FactoredHMM`'s state.
 
-    `transitions[each parent's last value, ..., next value]` is an array, or a dictionary of one
-    for each action. By default, a variable's only parent is itself.
+    Args:
+        start: The probability of each value at the first step.
+        transitions: P(next value | the parents' values), indexed by each parent's value and then
+            the next value. For actions, a dictionary of such arrays.
+        parents: The variables at the step before that it depends on. By default, itself alone.
+        values: Names for its values.
     """
 
     start: Any
@@ -33,10 +41,18 @@ class Variable:
 
 @dataclass(frozen=True, eq=False, init=False)
 class FactoredHMM(Reduced[dict[str, Floats], dict[str, Integers]]):
-    """Variables that move at once, each given the last step. Results have an entry for each.
+    """An HMM whose state is several variables. Results are dictionaries, with an entry for each.
 
-    The emissions, and `first_order`, have a state for every combination of values, in the order
-    of `itertools.product`: the last variable changes fastest.
+    Args:
+        variables: Each variable's name and its `Variable`.
+        emissions: Emissions with a state for every combination of values, in the order of
+            `itertools.product`: the last variable changes fastest.
+
+    Attributes:
+        first_order: The equivalent `HMM`, whose states are those combinations.
+
+    Raises:
+        PhonotrellisError: If a table is malformed, or the equivalent model would be too large.
     """
 
     variables: dict[str, Variable]

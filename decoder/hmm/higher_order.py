@@ -1,4 +1,4 @@
-"""Chains whose next state depends on the last few."""
+"""Markov chains of order k, reduced to first order by taking the last k states as the state."""
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
@@ -24,11 +24,21 @@ from phonotrellis.errors import PhonotrellisError
 
 @dataclass(frozen=True, eq=False, init=False)
 class HigherOrderHMM(Reduced[Floats, Integers]):
-    """A chain of order k. Beliefs and paths are over its own states, as `HMM` gives them.
+    """An HMM whose next state depends on the last k. Results are over its own states.
 
-    `start[first, ..., kth]` is the joint probability of the first k states.
-    `transitions[oldest, ..., newest, next]` is an array, or a dictionary of one for each action.
-    The states of `first_order` are the histories: all of one state, then of two, and so on to k.
+    Args:
+        start: The joint probability of the first k states. Its number of axes sets k.
+        transitions: P(next | the last k), indexed [oldest, ..., newest, next]. For actions, a
+            dictionary of such arrays.
+        emissions: The distribution of an observation in each state.
+        states: Names for the states.
+
+    Attributes:
+        first_order: The equivalent `HMM`. Its states are the histories: all those of one state,
+            then of two, and so on to k.
+
+    Raises:
+        PhonotrellisError: If a table is malformed, or the equivalent model would be too large.
     """
 
     start: Floats

@@ -1,4 +1,7 @@
-"""A bootstrap particle filter, for discrete or continuous states."""
+"""The bootstrap particle filter of Gordon, Salmond and Smith (1993), for any kind of state.
+
+Particles are resampled systematically (Kitagawa 1996) when their effective sample size is low.
+"""
 
 import math
 from collections.abc import Callable
@@ -26,12 +29,21 @@ def systematic_resample(weights: Floats, random: np.random.Generator) -> Integer
 
 
 class ParticleFilter:
-    """A belief held as weighted samples. `particles` has one state in each row.
+    """A filtering distribution held as weighted samples.
 
-    `motion(particles, action, random)` returns them moved, drawing from the generator `random`.
-    `sensor(particles, observation)` returns each one's log P(observation | state).
-    Before a move, they are resampled if the effective size is below `resample_below` of the count.
-    `time` and `log_likelihood` are as in `Tracker`, but the latter is an estimate.
+    Args:
+        particles: Samples of the first state, one in each row.
+        motion: `motion(particles, action, random)` returns them moved one step, drawing from the
+            numpy generator `random`.
+        sensor: `sensor(particles, observation)` returns each one's log P(observation | state).
+        resample_below: Before a move, the particles are resampled if their effective sample size
+            is below this share of their number.
+        seed: An integer or a numpy generator, for repeatable results.
+
+    Attributes:
+        particles: The samples now.
+        time: The step that they are about, from 0.
+        log_likelihood: An estimate of log P(everything observed).
     """
 
     def __init__(
@@ -65,7 +77,7 @@ class ParticleFilter:
 
     @property
     def effective_size(self) -> float:
-        """How many evenly weighted particles these are worth: 1 over the sum of squared weights."""
+        """The effective sample size: 1 over the sum of the squared weights."""
         return float(1 / np.square(self.weights).sum())
 
     def mean(self) -> Floats:
@@ -73,7 +85,11 @@ class ParticleFilter:
         return np.tensordot(self.weights, self.particles, 1)
 
     def belief(self, states: int) -> Floats:
-        """The weight on each of this many states, where particles are state numbers."""
+        """The weight on each state, where the particles are state numbers.
+
+        Args:
+            states: The number of states.
+        """
         numbers = checks.Names("state", states).numbers(self.particles)
         return np.bincount(numbers, self.weights, minlength=states).astype(float)
 
@@ -83,7 +99,14 @@ class ParticleFilter:
         self._log_weights = self._even_weights()
 
     def advance(self, action: Any = None) -> None:
-        """The transition update alone: resample if need be, and move every particle."""
+        """The prediction step alone: resample if need be, and move every particle.
+
+        Args:
+            action: Passed to `motion`.
+
+        Raises:
+            PhonotrellisError: If `motion` changes the particles' shape, or makes one infinite.
+        """
         if self.effective_size < self._resample_below * len(self.particles):
             self.resample()
         # A copy, so that a motion that works in place leaves saved particles as they were.
@@ -98,7 +121,14 @@ class ParticleFilter:
         self.time += 1
 
     def observe(self, observation: Any) -> None:
-        """The evidence update alone: weigh every particle. None or NaN is a missing observation."""
+        """The update step alone: weigh every particle by the likelihood of an observation.
+
+        Args:
+            observation: Passed to `sensor`, unless it is missing (None or NaN).
+
+        Raises:
+            PhonotrellisError: If the observation is impossible for every particle.
+        """
         self._begun = True
         if checks.is_missing(observation):
             return
@@ -120,7 +150,12 @@ class ParticleFilter:
         self.log_likelihood += log_evidence
 
     def step(self, observation: Any, action: Any = None) -> None:
-        """Advance by `action`, then observe. The first observation has no move before it."""
+        """`advance`, then `observe`. The first observation has no move before it.
+
+        Args:
+            observation: As for `observe`.
+            action: The action that led to the observation.
+        """
         if self._begun:
             self.advance(action)
         else:

@@ -30,7 +30,15 @@ _DAMAGE = ArithmeticError, AttributeError, LookupError, RecursionError, TypeErro
 
 
 def save_hmm(model: Model, path: str | os.PathLike[str]) -> None:
-    """Write a model. The same model always gives the same bytes."""
+    """Write a model to a file. The same model always gives the same bytes.
+
+    Args:
+        model: Any kind of general HMM.
+        path: The file to write or replace.
+
+    Raises:
+        PhonotrellisError: If the model holds a function, or over 2 GB of tables.
+    """
     if not isinstance(model, Model):
         raise PhonotrellisError(f"{path}: cannot save a {type(model).__name__}; pass the model")
     arrays: list[NDArray[Any]] = []
@@ -46,7 +54,17 @@ def save_hmm(model: Model, path: str | os.PathLike[str]) -> None:
 
 
 def load_hmm(path: str | os.PathLike[str]) -> Model:
-    """Read a model that `save_hmm` wrote."""
+    """Read a model that `save_hmm` wrote, in this version or an earlier one.
+
+    Args:
+        path: The file.
+
+    Returns:
+        The model, of the class that was saved.
+
+    Raises:
+        PhonotrellisError: If the file is unreadable, damaged, or of a newer format.
+    """
     try:
         header, arrays = Archive.open(path)
         if header.get("kind") != _KIND:

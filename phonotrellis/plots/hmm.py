@@ -1,7 +1,4 @@
-"""Pictures of a general HMM's results.
-
-Each function draws on `axes`, or on a new figure, and returns the figure: call its `savefig`.
-"""
+"""Pictures of a general HMM's results. Each function returns a figure: call its `savefig`."""
 
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -51,7 +48,20 @@ def _label_states(axes: "Axes", names: Sequence[str]) -> None:
 def plot_trellis(
     model: HMM, observations: Any, *, actions: Any = None, axes: "Axes | None" = None
 ) -> "Figure":
-    """Viterbi's trellis: the best way into each node, its log-probability, and the best path."""
+    """Draw Viterbi's trellis: each node's log-probability and back-pointer, and the best path.
+
+    Args:
+        model: The model.
+        observations: One sequence.
+        actions: The action for each move, if the model has actions.
+        axes: Where to draw. By default, a new figure.
+
+    Returns:
+        The figure.
+
+    Raises:
+        PhonotrellisError: If the trellis is empty or has over 20,000 nodes.
+    """
     from matplotlib.collections import LineCollection
 
     path, _ = model.viterbi(observations, actions=actions)
@@ -85,7 +95,16 @@ def plot_trellis(
 def plot_beliefs(
     beliefs: ArrayLike, *, states: Iterable[Any] | None = None, axes: "Axes | None" = None
 ) -> "Figure":
-    """Beliefs (steps by states) over time: a line for each of a few states, or else an image."""
+    """Draw state probabilities over time: a line for each of a few states, or else an image.
+
+    Args:
+        beliefs: Steps by states, as `filter` and `smooth` return them.
+        states: Names for the legend.
+        axes: Where to draw. By default, a new figure.
+
+    Returns:
+        The figure.
+    """
     beliefs = checks.parameters(beliefs, "beliefs", ["steps", "states"])
     count = beliefs.shape[1]
     names = _text(checks.Names("state", count, states).spell(range(count)))
@@ -103,7 +122,16 @@ def plot_beliefs(
 
 
 def plot_grid(belief: ArrayLike, cells: ArrayLike, *, axes: "Axes | None" = None) -> "Figure":
-    """One belief on a map. `cells` has each state's row and column; other squares are walls."""
+    """Draw one distribution over states on a map.
+
+    Args:
+        belief: The probability of each state.
+        cells: Each state's row and column. Other squares are drawn as walls.
+        axes: Where to draw. By default, a new figure.
+
+    Returns:
+        The figure.
+    """
     from matplotlib import colormaps
 
     belief = checks.parameters(belief, "belief", ["states"])
@@ -133,7 +161,16 @@ def plot_grid(belief: ArrayLike, cells: ArrayLike, *, axes: "Axes | None" = None
 def plot_particles(
     positions: ArrayLike, weights: ArrayLike | None = None, *, axes: "Axes | None" = None
 ) -> "Figure":
-    """Particles: a histogram of one coordinate, or dots at (x, y) whose area is their weight."""
+    """Draw particles: a histogram of one coordinate, or dots whose area is their weight.
+
+    Args:
+        positions: One or two coordinates for each particle.
+        weights: Each particle's weight. By default they are equal.
+        axes: Where to draw. By default, a new figure.
+
+    Returns:
+        The figure.
+    """
     points = checks.parameters(positions, "positions")
     points = points.reshape(-1, 1) if points.ndim < 2 else points
     shares = np.ones(len(points)) if weights is None else checks.parameters(weights, "weights")

@@ -1,13 +1,16 @@
-"""The fast kernels, for dense transitions. They work on plain probabilities, rescaled.
+"""The scaled forward-backward algorithm and Viterbi's algorithm, for dense transition matrices.
 
-Plain probabilities can underflow, so the forward pass proves at each step that nothing which
+See Rabiner (1989), "A tutorial on hidden Markov models and selected applications in speech
+recognition", sections III and V.A.
+
+Scaled probabilities can still underflow, so the forward pass proves at each step that nothing which
 matters was lost. Once a state has fallen out of range, as in any long left-to-right model, it also
 carries an upper bound on the probability of all the paths that it dropped. If that comes anywhere
-near mattering, it gives the sequence up, and `logs.py` does it again.
+near mattering, it gives the sequence up, and `logs.py` does it again in logarithms.
 
-Step t's log-likelihoods are `logs[rows[t]]`, and its move is by action `moves[t]`, or by the only
-matrix if `moves` is empty. Sequence s runs from `bounds[s]` to `bounds[s + 1]`. `few` comes
-from `panels.unrolled`.
+Step t's log-likelihoods are `logs[rows[t]]`. The move out of it follows transition matrix number
+`moves[t]`, or the only matrix if `moves` is empty. Sequence s runs from `bounds[s]` to
+`bounds[s + 1]`. `few` comes from `panels.unrolled`.
 """
 
 import math

@@ -1,7 +1,7 @@
-"""The kernels that never lose range: one sequence, in logarithms, over lists of arcs.
+"""The forward-backward algorithm in logarithms, for one sequence, over lists of arcs.
 
-They serve sparse transitions, and whatever the fast kernels give up. The arguments `logs`, `rows`
-and `moves` are as in `dense.py`.
+It cannot underflow. It serves sparse transitions, and the sequences that `dense.py` gives up. The
+arguments `logs`, `rows` and `moves` are as there.
 """
 
 import math

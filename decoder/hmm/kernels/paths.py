@@ -1,4 +1,8 @@
-"""Kernels that find or draw whole paths, over lists of arcs. Arguments are as in `logs.py`."""
+"""Finding and drawing whole paths, over lists of arcs. Arguments are as in `logs.py`.
+
+The k best paths come from the parallel list Viterbi algorithm of Seshadri and Sundberg (1994).
+Paths from the posterior come from forward filtering, backward sampling (Chib 1996).
+"""
 
 import math
 
