@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from phonotrellis.errors import PhonotrellisError
+from phonotrellis.errors import PhonotrellisError, checked_array
+from phonotrellis.errors import require as require
 
 Arrays = Mapping[str, NDArray[Any]]
 Integers = NDArray[np.integer[Any]]
@@ -53,12 +54,6 @@ def distinct(keys: NDArray[np.int64]) -> tuple[Integers, NDArray[np.int32]]:
     return ordered[is_new], numbers
 
 
-def require(condition: object, what: str) -> None:
-    """Refuse stored arrays that break a rule."""
-    if not condition:
-        raise PhonotrellisError(f"damaged {what}")
-
-
 def pack_strings(strings: Iterable[str]) -> NDArray[np.uint8]:
     """Store strings that hold no line break."""
     return np.frombuffer("\n".join([*strings, ""]).encode(errors="replace"), np.uint8)
@@ -66,7 +61,7 @@ def pack_strings(strings: Iterable[str]) -> NDArray[np.uint8]:
 
 def unpack_strings(arrays: Arrays, name: str) -> list[str]:
     try:
-        return _stored(arrays, name, "u1", 1).tobytes().decode().split("\n")[:-1]
+        return str(checked_array(arrays, name, "u1", [None]).data, "utf-8").split("\n")[:-1]
     except UnicodeDecodeError:
         raise PhonotrellisError(f"damaged array {name}") from None
 
@@ -98,20 +93,13 @@ def unpack_floats(arrays: Arrays, name: str, *, size: int) -> NDArray[np.float32
     return values
 
 
-def _stored(arrays: Arrays, name: str, dtype: str, dimensions: int) -> NDArray[Any]:
-    require(name in arrays, f"model: array {name} is missing")
-    array = arrays[name]
-    require(array.dtype == dtype and array.ndim == dimensions, f"array {name}: wrong type or shape")
-    return array
-
-
 def _planes(values: NDArray[Any]) -> NDArray[np.uint8]:
     return np.ascontiguousarray(values.view(np.uint8).reshape(-1, 4).T)
 
 
 def _from_planes(arrays: Arrays, name: str, size: int | None) -> NDArray[np.uint8]:
-    planes = _stored(arrays, name, "u1", 2)
-    require(1 <= len(planes) <= 4 and size in (None, planes.shape[1]), f"array {name}: wrong size")
+    planes = checked_array(arrays, name, "u1", (None, size))
+    require(1 <= len(planes) <= 4, f"array {name}: wrong size")
     values = np.zeros((planes.shape[1], 4), np.uint8)
     for place, plane in enumerate(planes):
         values[:, place] = plane

@@ -2,13 +2,13 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 from itertools import chain
 from typing import TYPE_CHECKING, Any, Unpack, cast
 
 import numpy as np
 
-from phonotrellis.audio.features.pace import nearest
 from phonotrellis.audio.features.voice_activity import PAUSE_SECONDS
 from phonotrellis.corpora import Corpus, find_audio, read_corpus
 from phonotrellis.decoder.jit import notice
@@ -16,17 +16,18 @@ from phonotrellis.errors import PhonotrellisError
 from phonotrellis.lexicon.ngram.model import NgramModel
 from phonotrellis.lexicon.pronunciation.dictionary import Lexicon
 from phonotrellis.lexicon.text.normalising import normalise
-from phonotrellis.model.acoustic_model import Frames
+from phonotrellis.model.acoustic_model import Features
 from phonotrellis.model.speech_model import Model
-from phonotrellis.parallel.workers import one_thread_each, workers_for
-from phonotrellis.recognition import tasks
-from phonotrellis.recognition.batches import run_batch
-from phonotrellis.recognition.decoder import Listener
-from phonotrellis.recognition.decoding import Decoding
-from phonotrellis.recognition.hypothesis import Heard
+from phonotrellis.parallel.choosing import workers_for
+from phonotrellis.parallel.workers import one_thread_each
+from phonotrellis.recognition import passes, tasks
+from phonotrellis.recognition.batches import Job, run_batch
+from phonotrellis.recognition.decoder import Decoder
+from phonotrellis.recognition.decoding import Decoding, Reader
 from phonotrellis.recognition.recordings import AudioLike, Recording
-from phonotrellis.recognition.rejection import THRESHOLD, Verifier
+from phonotrellis.recognition.rejection import THRESHOLD, Rejector
 from phonotrellis.recognition.tasks import Options, PathLike
+from phonotrellis.recognition.transcribing import transcribe
 from phonotrellis.results import Result
 
 if TYPE_CHECKING:
@@ -42,7 +43,9 @@ notice.announce()
 
 
 class Recognizer:
-    """A trained model, and what it listens for. It never changes, and threads may share it.
+    """A trained model, and what it listens for.
+
+    It never changes, threads may share it, and it pickles.
 
     `report` is the training report, if the recogniser came straight from `train`.
     """
@@ -55,17 +58,30 @@ class Recognizer:
 
     @classmethod
     def load(cls, path: PathLike | None = None, **options: Unpack[Options]) -> "Recognizer":
-        """Open a model file or, with no path, the built-in English model."""
+        """Open a model.
+
+        Args:
+            path: A model file. By default, the built-in English model.
+            options: What to listen for, and how. See `Options`.
+        """
         return cls(Model.load(path), options)
 
     def using(self, **options: Unpack[Options]) -> "Recognizer":
-        """The same sounds, with other words, weights, language model or grammar."""
+        """The same acoustic model, with other words, weights, language model or grammar.
+
+        Args:
+            options: See `Options`. Those not given stay as they are.
+        """
         given = tasks.checked(options)
         dropped = (*tasks.LANGUAGES, "rule") if given.keys() & set(tasks.LANGUAGES) else ()
         return Recognizer(self._model, self._lasting(*dropped) | given)
 
     def save(self, path: PathLike) -> None:
-        """Write the model, with any dictionary, n-gram and weights given since, but no grammar."""
+        """Write the model, with any dictionary, n-gram and weights given since, but no grammar.
+
+        Args:
+            path: The file to write.
+        """
         self._model.save(path)
 
     @property
@@ -79,11 +95,19 @@ class Recognizer:
         return self._model.language
 
     def info(self) -> dict[str, Any]:
-        """The model's settings and sizes."""
-        return self._model.describe()
+        """The model's settings and sizes, and the decoder's passes."""
+        config = tasks.configured(self._options, self._model.lm_weight)
+        rough = config.adaptation_passes if self._model.acoustic.fmllr_prior else ()
+        passes = [{"pass": "adaptation", **each._asdict()} for each in rough]
+        passes.append({"pass": "final", **config.final_pass._asdict()})
+        return self._model.describe() | {"preset": config.name, "passes": passes}
 
     def pronounce(self, text: str) -> Lexicon:
-        """The entries for the words of `text`, guessed where the dictionary lacks them."""
+        """The entries for some words, guessed where the dictionary lacks them.
+
+        Args:
+            text: The words.
+        """
         return self._model.pronounce(normalise(text, self.lexicon))
 
     def decode(
@@ -96,14 +120,23 @@ class Recognizer:
         adapt: bool = False,
         jobs: int | None = None,
     ) -> Result:
-        """The words in a file, or in samples at `rate`. `adapt` pools a long recording's pieces."""
-        recording = Recording(self._model.acoustics, audio, rate, channel)
+        """The words in one recording.
+
+        Args:
+            audio: A path, an open binary file, or samples: an array, or 16-bit bytes.
+            rate: The sample rate of samples, in hertz.
+            channel: The one channel to use, from 1.
+            nbest: How many of the best transcripts to list.
+            adapt: Whether a long recording's pieces are adapted to together, as one speaker's.
+            jobs: The number of threads. By default, one for each core.
+        """
+        recording = Recording(self._model.acoustic, audio, rate, channel)
         with workers_for(jobs) as workers:
             return _only(self._decoding(adapt, nbest).results([recording], workers))
 
     def decode_files(
         self,
-        *paths: PathLike,
+        *paths: PathLike | Corpus,
         adapt: bool = False,
         nbest: int = 0,
         channel: int | None = None,
@@ -113,9 +146,17 @@ class Recognizer:
         """A result for each file of some files, folders and manifests, in order.
 
         A file that cannot be used is logged, and its result has an `error`.
+
+        Args:
+            paths: Files, folders and manifests, or one `Corpus`.
+            adapt: Whether each speaker's files are adapted to together.
+            nbest: How many of the best transcripts to list.
+            channel: The one channel to use, from 1.
+            jobs: The number of threads. By default, one for each core.
+            cluster: The address of a Dask scheduler whose workers do the work.
         """
         job = self._decoding(adapt, nbest, channel)
-        return _batch(job, find_audio(*paths), adapt, jobs, cluster)
+        return _batch(job, _corpus(find_audio, paths), adapt, jobs, cluster)
 
     def align(
         self,
@@ -126,11 +167,19 @@ class Recognizer:
         channel: int | None = None,
         jobs: int | None = None,
     ) -> Result:
-        """The times of the words of `text`, as it spells them, in a file or samples at `rate`."""
+        """The times of the words and phones of a known text.
+
+        Args:
+            audio: A path, an open binary file, or samples: an array, or 16-bit bytes.
+            text: The transcript. Its words come back as it spells them.
+            rate: The sample rate of samples, in hertz.
+            channel: The one channel to use, from 1.
+            jobs: The number of threads. By default, one for each core.
+        """
         from phonotrellis.aligning.aligner import Aligning
         from phonotrellis.aligning.corpus import knowing
 
-        recording = Recording(self._model.acoustics, audio, rate, channel)
+        recording = Recording(self._model.acoustic, audio, rate, channel)
         with workers_for(jobs) as workers:
             return _only(
                 Aligning(knowing(self._model, [text])).results([recording], [text], workers)
@@ -138,16 +187,23 @@ class Recognizer:
 
     def align_files(
         self,
-        *corpora: PathLike,
+        *corpora: PathLike | Corpus,
         channel: int | None = None,
         jobs: int | None = None,
         cluster: str | None = None,
     ) -> Iterator[Result]:
-        """A result for each recording of some corpora, adapted to each speaker."""
+        """An alignment for each recording of some corpora, adapted to each speaker.
+
+        Args:
+            corpora: Folders and manifests of transcribed audio, or one `Corpus`.
+            channel: The one channel to use, from 1.
+            jobs: The number of threads. By default, one for each core.
+            cluster: The address of a Dask scheduler whose workers do the work.
+        """
         from phonotrellis.aligning.aligner import Aligning
         from phonotrellis.aligning.corpus import by_recording, knowing
 
-        corpus = read_corpus(*corpora)
+        corpus = _corpus(read_corpus, corpora)
         job = Aligning(
             knowing(self._model, (each.text or "" for each in corpus.utterances)), channel
         )
@@ -155,20 +211,31 @@ class Recognizer:
         return chain(by_recording(corpus.utterances, results), results)
 
     def adapt(
-        self, *corpora: PathLike, jobs: int | None = None, cluster: str | None = None
+        self, *corpora: PathLike | Corpus, jobs: int | None = None, cluster: str | None = None
     ) -> "Recognizer":
-        """A recogniser fitted to some transcribed audio of one speaker or microphone."""
+        """A recogniser fitted to one speaker or microphone.
+
+        Args:
+            corpora: Folders and manifests of transcribed audio, or one `Corpus`.
+            jobs: The number of threads. By default, one for each core.
+            cluster: The address of a Dask scheduler whose workers do the work.
+        """
         from phonotrellis.training.adapting import adapt
 
         with workers_for(jobs, cluster) as workers:
-            model, report = adapt(self._model, read_corpus(*corpora), workers)
+            model, report = adapt(self._model, _corpus(read_corpus, corpora), workers)
         return Recognizer(model, self._lasting(), report)
 
     def stream(self, rate: int, *, pause: float = PAUSE_SECONDS) -> "Stream":
-        """Start listening to live samples. An utterance ends after `pause` seconds of quiet."""
+        """Start listening to live audio.
+
+        Args:
+            rate: The sample rate of samples, in hertz.
+            pause: The seconds of quiet that end an utterance.
+        """
         from phonotrellis.recognition.streaming import Stream
 
-        return Stream(self._listener, self._read, rate, pause)
+        return Stream(self._decoder, self._read, rate, pause)
 
     def explain(
         self,
@@ -178,42 +245,55 @@ class Recognizer:
         versus: str | None = None,
         channel: int | None = None,
     ) -> "Explanation":
-        """Why the words heard beat `versus`, or else their nearest rival."""
+        """Why the words that were recognised beat some others.
+
+        Args:
+            audio: A path, an open binary file, or samples: an array, or 16-bit bytes.
+            rate: The sample rate of samples, in hertz.
+            versus: The competing sentence. By default, the nearest that the search finds.
+            channel: The one channel to use, from 1.
+        """
         from phonotrellis.explaining import explain
 
-        recording = Recording(self._model.acoustics, audio, rate, channel)
+        recording = Recording(self._model.acoustic, audio, rate, channel)
         with one_thread_each():
-            return explain(self._model, self._listener, self._read, recording, versus)
+            return explain(self._model, self._decoder, self._read, recording, versus)
 
     def hmm(self) -> "HMM":
         """The composed graph as a general HMM, whose observations are `features`."""
         from phonotrellis.explaining.exporting import composed_hmm
 
-        return composed_hmm(self._listener)
+        return composed_hmm(self._decoder)
 
-    def features(self, audio: AudioLike, rate: int | None = None) -> Frames:
-        """The frames that the last pass scores, adapted to the speaker: frames by dimensions."""
-        listener, pieces = self._listener, Recording(self._model.acoustics, audio, rate).pieces()
-        none = np.zeros((0, self._model.acoustics.projection.matrix.shape[1]), np.float32)
-        paced = ((listener.hear(piece).features, len(piece.frames)) for piece in pieces)
+    def features(self, audio: AudioLike, rate: int | None = None) -> Features:
+        """The features that the last pass scores, adapted to the speaker: frames by dimensions.
+
+        Args:
+            audio: A path, an open binary file, or samples: an array, or 16-bit bytes.
+            rate: The sample rate of samples, in hertz.
+        """
+        decoder, pieces = self._decoder, Recording(self._model.acoustic, audio, rate).pieces()
+        none = np.zeros((0, self._model.acoustic.projection.matrix.shape[1]), np.float32)
         with one_thread_each():
-            return np.concatenate([none, *(f[nearest(len(f), count)] for f, count in paced)])
+            return np.concatenate([none, *(passes.decode(decoder, p).features for p in pieces)])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: v for name, v in vars(self).items() if name not in ("_decoder", "_read")}
 
     @cached_property
-    def _listener(self) -> Listener:
-        beam = self._options.get("beam")
+    def _decoder(self) -> Decoder:
         if self._options.get("phones"):
-            return tasks.phone_listener(self._model, beam, self._options.get("word_penalty") or 0.0)
-        return tasks.word_listener(self._model, self._graph, beam, self._keywords)
+            return tasks.phone_decoder(self._model, self._options)
+        return tasks.word_decoder(self._model, self._graph, self._options, self._keywords)
 
     @cached_property
-    def _read(self) -> Callable[[Heard, int], Result]:
+    def _read(self) -> Reader:
         if self._graph is None and not self._keywords:
-            return self._listener.result
+            return partial(transcribe, self._decoder)
         threshold = self._options.get("threshold")
-        phones = tasks.phone_listener(self._model)
-        return Verifier(
-            self._listener, phones, THRESHOLD if threshold is None else threshold, self._keywords
+        phones = tasks.phone_decoder(self._model, {})
+        return Rejector(
+            self._decoder, phones, THRESHOLD if threshold is None else threshold, self._keywords
         )
 
     def _lasting(self, *dropped: str) -> Options:
@@ -225,8 +305,14 @@ class Recognizer:
     def _decoding(self, adapt: bool, nbest: int, channel: int | None = None) -> Decoding:
         if not 0 <= nbest <= _MOST_ALTERNATIVES:
             raise PhonotrellisError(f"nbest is {nbest}; it must be from 0 to {_MOST_ALTERNATIVES}")
-        listener = self._listener.thorough() if nbest > 1 else self._listener
-        return Decoding(listener, self._read, adapt, nbest, channel)
+        decoder = self._decoder
+        if nbest > 1:
+            decoder = replace(decoder, config=decoder.config.for_nbest())
+        return Decoding(decoder, self._read, adapt, nbest, channel)
+
+
+def _corpus(read: Callable[..., Corpus], given: tuple[PathLike | Corpus, ...]) -> Corpus:
+    return given[0] if len(given) == 1 and isinstance(given[0], Corpus) else read(*given)
 
 
 def _only(results: list[Result]) -> Result:
@@ -236,10 +322,10 @@ def _only(results: list[Result]) -> Result:
 
 
 def _batch(
-    job: Any, corpus: Corpus, pooled: bool, jobs: int | None, cluster: str | None
+    job: Job, corpus: Corpus, by_speakers: bool, jobs: int | None, cluster: str | None
 ) -> Iterator[Result]:
     with workers_for(jobs, cluster) as workers:
-        yield from run_batch(job, corpus.utterances, workers, pooled=pooled)
+        yield from run_batch(job, corpus.utterances, workers, by_speakers=by_speakers)
     for problem in corpus.problems:
         _log.error("error: %s", problem)
         yield Result(error=problem)

@@ -1,88 +1,113 @@
-"""Samples to mel-frequency cepstra."""
+"""Mel-frequency cepstral coefficients (MFCCs), relative to the level of the speech.
 
+Davis and Mermelstein, "Comparison of parametric representations for monosyllabic word recognition
+in continuously spoken sentences", 1980.
+"""
+
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
-FRAME_SECONDS = 0.01
+from phonotrellis.audio.features.front_end import Frames
+from phonotrellis.audio.features.level import DECIBEL, measure_level
+from phonotrellis.audio.reading.samples import Samples
+from phonotrellis.errors import checked_array, checked_number, require
+
+_WINDOW_SECONDS = 0.025
+_PREEMPHASIS = np.float32(0.97)
+_BANDS = 30
+_LOWEST_HERTZ = 60.0
+_HIGHEST_SHARE = 0.93  # Of the Nyquist frequency, near which each codec rolls off in its own way.
+_FLOOR = 60 * DECIBEL  # Detail this far below the speech is the recorder's, not the speaker's.
 _FRAMES_AT_ONCE = 128  # Keeps the spectra in the processor's cache.
 
 
-@dataclass(frozen=True)
-class FrontEnd:
-    """The settings that turn samples into frames. They travel in the model.
+@dataclass(frozen=True, eq=False)
+class Mfcc:
+    """A `FrontEnd`. Frame `t` is centred on the stretch from `t` to `t + 1` hundredths of a second.
 
-    Frame `t` is centred on the stretch from `t` to `t + 1` hundredths of a second.
+    `filters` is the mel filter bank: frequency bins by bands.
     """
 
-    rate: int = 16000
-    window_seconds: float = 0.025
-    preemphasis: float = 0.97
-    bands: int = 30
-    cepstra: int = 16
-    lowest_hertz: float = 60.0
-    # Resamplers and codecs roll off just below the Nyquist frequency, each in its own way.
-    highest_share: float = 0.93
+    rate: int
+    filters: NDArray[np.float32]
+
+    name = "mfcc"
+    frame_seconds = 0.01
+    size = 16
+
+    @classmethod
+    def at(cls, rate: int) -> "Mfcc":
+        """The front end for a sample rate. Models store its filters: librosa is slow to import."""
+        from librosa.filters import mel
+
+        band: Any = {"fmin": _LOWEST_HERTZ, "fmax": _HIGHEST_SHARE * rate / 2}
+        filters = mel(sr=rate, n_fft=_fft_size(rate), n_mels=_BANDS, htk=True, norm=None, **band)
+        return cls(rate, np.ascontiguousarray(filters.T))
+
+    @classmethod
+    def unpack(cls, settings: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> "Mfcc":
+        """Check and load what `pack` returned."""
+        rate = checked_number(settings, "rate", 4000, 48000)
+        require(rate % 100 == 0, "front end")
+        shape = _fft_size(rate) // 2 + 1, _BANDS
+        return cls(rate, checked_array(arrays, "filters", "f4", shape, low=0, high=1))
+
+    def pack(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+        """The settings and the arrays to save."""
+        return {"name": self.name, "rate": self.rate}, {"filters": self.filters}
 
     @property
-    def step(self) -> int:
+    def hop(self) -> int:
         """Samples from one frame to the next."""
-        return round(self.rate * FRAME_SECONDS)
+        return round(self.rate * self.frame_seconds)
 
     @property
     def width(self) -> int:
         """Samples in a frame's window."""
-        return round(self.rate * self.window_seconds)
+        return round(self.rate * _WINDOW_SECONDS)
 
-    @property
-    def transform_size(self) -> int:
-        """The length of the Fourier transform."""
-        return 1 << (self.width - 1).bit_length()
+    def frames(self, samples: Samples, start: float = 0.0) -> Frames:
+        """The frames of mono audio that begins `start` seconds in. Steady noise alone has none."""
+        if len(samples) and not (samples[0] and samples[-1]):
+            sound = samples != 0
+            first = int(sound.argmax())
+            samples = samples[first : len(samples) - int(sound[::-1].argmax())]
+            start += first / self.rate
+        energies, step = self.energies(samples), self.frame_seconds
+        level, speech, kept = measure_level(energies, step)
+        starts = start + np.flatnonzero(kept) * step
+        return Frames(self.cepstra(energies[kept], level), starts, speech[kept], step)
 
-    @cached_property
-    def window(self) -> NDArray[np.float32]:
-        """The taper applied to each frame."""
-        return np.hamming(self.width).astype(np.float32)
-
-    @cached_property
-    def filters(self) -> NDArray[np.float32]:
-        """Triangles evenly spaced in mels: frequency bins by bands."""
-        ends = np.array([self.lowest_hertz, self.highest_share * self.rate / 2])
-        low, high = np.log1p(ends / 700)
-        edges = 700 * np.expm1(np.linspace(low, high, self.bands + 2))
-        hertz = np.fft.rfftfreq(self.transform_size, 1 / self.rate)
-        triangles = [np.interp(hertz, edges[b : b + 3], [0, 1, 0]) for b in range(self.bands)]
-        return np.stack(triangles, axis=1).astype(np.float32)
-
-    @cached_property
-    def cosines(self) -> NDArray[np.float32]:
-        """The orthonormal cosine transform: bands by cepstra."""
-        angles = np.outer(np.arange(self.bands) + 0.5, np.arange(self.cepstra)) * np.pi / self.bands
-        basis = np.cos(angles)
-        return np.asarray(basis / np.linalg.norm(basis, axis=0), np.float32)
+    def cepstra(self, energies: NDArray[np.float32], level: float) -> NDArray[np.float32]:
+        """The cosine transform of the log of mel-band energies, relative to a log `level`."""
+        relative = energies * np.float32(np.exp(-level)) + np.float32(np.exp(-_FLOOR))
+        return np.asarray(np.log(relative) @ self._cosines)
 
     def energies(self, samples: NDArray[np.float32]) -> NDArray[np.float32]:
         """Mel-band energies of a whole recording, mirrored at its ends: frames by bands."""
-        frames = (len(samples) + self.step // 2) // self.step
+        frames = (len(samples) + self.hop // 2) // self.hop
         if len(samples) < self.width:
-            return np.zeros((0, self.bands), np.float32)
-        before = (self.width - self.step) // 2 + 1
-        after = (frames - 1) * self.step + self.width + 1 - before - len(samples)
+            return np.zeros((0, _BANDS), np.float32)
+        before = (self.width - self.hop) // 2 + 1
+        after = (frames - 1) * self.hop + self.width + 1 - before - len(samples)
         padded = np.concatenate([samples[before:0:-1], samples, samples[-2 : -2 - after : -1]])
         return self.window_energies(padded)
 
     def window_energies(self, samples: NDArray[np.float32]) -> NDArray[np.float32]:
         """Energies of every whole window. The first sample only starts the pre-emphasis."""
-        size, count = self.transform_size, (len(samples) - 1 - self.width) // self.step + 1
+        size, count = _fft_size(self.rate), (len(samples) - 1 - self.width) // self.hop + 1
         emphasised = np.zeros(len(samples) + size, np.float32)
-        emphasised[: len(samples) - 1] = samples[1:] - np.float32(self.preemphasis) * samples[:-1]
-        strides = self.step * emphasised.itemsize, emphasised.itemsize
+        emphasised[: len(samples) - 1] = samples[1:] - _PREEMPHASIS * samples[:-1]
+        strides = self.hop * emphasised.itemsize, emphasised.itemsize
         windows = as_strided(emphasised, (count, size), strides)
         taper, averager = self._padded
-        energies = np.empty((count, self.bands), np.float32)
+        energies = np.empty((count, _BANDS), np.float32)
         for first in range(0, count, _FRAMES_AT_ONCE):
             block = windows[first : first + _FRAMES_AT_ONCE].copy()
             block -= (block @ averager)[:, None]  # Removes any DC offset.
@@ -95,10 +120,20 @@ class FrontEnd:
 
     @cached_property
     def _padded(self) -> NDArray[np.float32]:
-        """The window, and the weights of a mean, each as long as the transform."""
-        both = np.stack([self.window, np.full(self.width, 1 / self.width, np.float32)])
-        return np.pad(both, [(0, 0), (0, self.transform_size - self.width)])
+        """A Hamming window, and the weights of a mean, each as long as the transform."""
+        both = np.array([np.hamming(self.width), np.full(self.width, 1 / self.width)], np.float32)
+        return np.pad(both, [(0, 0), (0, _fft_size(self.rate) - self.width)])
 
     @cached_property
     def _paired_filters(self) -> NDArray[np.float32]:
         return np.repeat(self.filters, 2, axis=0)  # For the real and the imaginary part.
+
+    @cached_property
+    def _cosines(self) -> NDArray[np.float32]:
+        """The orthonormal cosine transform: bands by cepstra."""
+        basis = np.cos(np.outer(np.arange(_BANDS) + 0.5, np.arange(self.size)) * np.pi / _BANDS)
+        return np.asarray(basis / np.linalg.norm(basis, axis=0), np.float32)
+
+
+def _fft_size(rate: int) -> int:
+    return 1 << (round(rate * _WINDOW_SECONDS) - 1).bit_length()

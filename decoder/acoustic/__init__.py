@@ -1,1 +1,1 @@
-"""Phone models: mixtures, state tying, transforms, their statistics and updates."""
+"""The acoustic model: GMMs, transitions, state tying and transforms, with their training."""

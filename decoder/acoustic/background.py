@@ -1,31 +1,29 @@
-"""A crude model that may say any sound at any frame: the yardstick for how well a path fits."""
+"""A background model, which may emit any sound at any frame: the yardstick for a path's fit."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from phonotrellis.decoder.acoustic.gmm import Mixtures
+from phonotrellis.decoder.acoustic.gmm import Gmms
 
 
 @dataclass(frozen=True)
 class Background:
-    """One diagonal Gaussian for each family, as weights on [x, x², 1]."""
+    """One diagonal Gaussian for each monophone state, as weights on [x, x², 1]."""
 
     weights: NDArray[np.float32]
 
     @classmethod
-    def of(cls, mixtures: Mixtures) -> "Background":
-        """Merge each family's Gaussians."""
-        family = mixtures.family[mixtures.owner]
-        bounds = np.flatnonzero(np.diff(family)) + 1
-        parts = (
-            np.split(a, bounds) for a in (mixtures.weights, mixtures.means, mixtures.variances)
-        )
+    def of(cls, gmms: Gmms) -> "Background":
+        """Merge each monophone state's Gaussians."""
+        monophone_state = gmms.monophone_state[gmms.owner]
+        bounds = np.flatnonzero(np.diff(monophone_state)) + 1
+        parts = (np.split(a, bounds) for a in (gmms.weights, gmms.means, gmms.variances))
         columns = []
         for number, (weights, means, variances) in enumerate(zip(*parts, strict=True)):
-            if len(mixtures.rotations):
-                back = np.linalg.inv(mixtures.rotations[number])
+            if len(gmms.semi_tied):
+                back = np.linalg.inv(gmms.semi_tied[number])
                 means, variances = means @ back, variances @ back**2
             mean = weights @ means / weights.sum()
             precision = weights.sum() / (weights @ (variances + (means - mean) ** 2))

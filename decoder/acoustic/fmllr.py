@@ -1,11 +1,13 @@
-"""Feature-space MLLR: the affine map that makes one speaker's frames sound like everyone's.
+"""Feature-space maximum-likelihood linear regression (fMLLR), with a prior.
 
-The map is the likeliest under a Gaussian prior. The prior is wide along the few directions in which
-the training speakers differed, and narrow along the rest. So one estimator serves half a second,
-where it barely moves, and many minutes, where it uses every entry of the matrix.
+fMLLR is the affine transform that makes one speaker's features likeliest under the model (Gales,
+1998). Here it has a Gaussian prior, which is wide along the few directions in which the training
+speakers differed, and narrow along the rest, as in basis fMLLR (Povey and Yao, 2012). So one
+estimator serves half a second, where it barely moves, and minutes, where it uses the whole matrix.
 """
 
 from bisect import bisect_left
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -14,6 +16,7 @@ from numpy.typing import NDArray
 
 from phonotrellis.decoder.acoustic.fmllr_solver import CHUNK, Problem, fit
 from phonotrellis.decoder.acoustic.transforms import power
+from phonotrellis.decoder.acoustic.tying import Tying
 from phonotrellis.decoder.jit.lanes import WIDTH
 from phonotrellis.decoder.jit.matrices import aligned
 
@@ -26,11 +29,11 @@ _OVERLAP = 6.0  # So many frames in a row are worth about one independent one.
 
 
 @dataclass(frozen=True)
-class SpeakerSpace:
-    """A speaker's `change` maps frames `x` to `x + [(x - centre) @ whitener, 1] @ change`.
+class FmllrPrior:
+    """A speaker's `delta` maps frames `x` to `x + [(x - centre) @ whitener, 1] @ delta`.
 
     The target is one Gaussian for each state: a richer one would have learnt the very differences
-    that the map is meant to remove. `directions` are orthonormal rows of flattened changes, and
+    that the map is meant to remove. `directions` are orthonormal rows of flattened deltas, and
     `stiffness` is the prior's weight along each, in frames.
     """
 
@@ -48,8 +51,8 @@ class SpeakerSpace:
         variances: NDArray[np.float32],
         centre: NDArray[np.float64],
         covariance: NDArray[np.float64],
-    ) -> "SpeakerSpace":
-        """A space that knows no speakers yet, for speech of the given mean and covariance."""
+    ) -> "FmllrPrior":
+        """A prior that knows no speakers yet, for speech of the given mean and covariance."""
         size = len(centre)
         whitener = power(covariance + 1e-4 * np.eye(size), -0.5).astype(np.float32)
         none = np.zeros((0, size * (size + 1)), np.float32)
@@ -57,26 +60,26 @@ class SpeakerSpace:
             means, np.reciprocal(variances), centre.astype(np.float32), whitener, none, none[:, 0]
         )
 
-    def knowing(self, changes: NDArray[np.float32]) -> "SpeakerSpace":
-        """Learn the prior from the flattened changes of the training speakers."""
-        count = min(_MOST_DIRECTIONS, len(changes) // 3)
+    def knowing(self, deltas: NDArray[np.float32]) -> "FmllrPrior":
+        """Learn the prior from the flattened deltas of the training speakers."""
+        count = min(_MOST_DIRECTIONS, len(deltas) // 3)
         if not count:
             return self
-        _, singular, directions = np.linalg.svd(changes, full_matrices=False)
-        spread = singular[:count] ** 2 / len(changes)
+        _, singular, directions = np.linalg.svd(deltas, full_matrices=False)
+        spread = singular[:count] ** 2 / len(deltas)
         stiffness = 1 / (spread / _OVERLAP + 1 / _STIFF)
         return replace(self, directions=directions[:count], stiffness=stiffness)
 
-    def matrix(self, change: NDArray[np.float32]) -> NDArray[np.float32]:
-        """The affine map of a change: its last row is the offset."""
-        linear = self.whitener @ change[:-1]
+    def matrix(self, delta: NDArray[np.float32]) -> NDArray[np.float32]:
+        """The affine transform of a delta: its last row is the offset."""
+        linear = self.whitener @ delta[:-1]
         identity = np.eye(len(linear), dtype=np.float32)
-        return np.vstack([identity + linear, change[-1] - self.centre @ linear])
+        return np.vstack([identity + linear, delta[-1] - self.centre @ linear])
 
     def estimate(
         self, frames: NDArray[np.float32], states: NDArray[np.int32], worth: int = 1
     ) -> NDArray[np.float32]:
-        """The change for frames of speech in known states.
+        """The most probable delta for frames of speech in known states.
 
         Each frame stands for `worth` of them, if they are a sample.
         """
@@ -93,6 +96,24 @@ class SpeakerSpace:
         prior = directions, self.stiffness * np.float64(doubt), across
         problem = Problem(size, inputs, states, precisions, whitener, slope, *prior)
         return fit(problem, min(count, _ROUNDS[bisect_left(_ROUNDS_FRAMES, count)]))
+
+    def estimate_from_paths(
+        self,
+        clips: Sequence[NDArray[np.float32]],
+        paths: Sequence[NDArray[np.int32]],
+        tying: Tying,
+        enough: int = 20_000,
+    ) -> NDArray[np.float32]:
+        """The delta for one speaker's clips, given each frame's state or -1.
+
+        Neighbouring frames say much the same, so beyond `enough` of them a sample serves.
+        """
+        path = np.concatenate(paths)
+        speech = np.flatnonzero(tying.is_speech(path))  # Silence says nothing about the speaker.
+        stride = max(1, len(speech) // enough)
+        return self.estimate(
+            np.concatenate(clips)[speech[::stride]], path[speech[::stride]], stride
+        )
 
     @cached_property
     def _padded(self) -> tuple[NDArray[np.float32], NDArray[np.float32], NDArray[np.float32]]:

@@ -1,4 +1,4 @@
-"""The search for one speaker's map, by conjugate gradients with the prior as preconditioner.
+"""Maximising fMLLR's objective, by conjugate gradients with the prior as preconditioner.
 
 Every matrix is padded with zeros to a square of whole lanes, which has room for the offset's row.
 """
@@ -20,7 +20,7 @@ _SCRATCH = 9
 class Problem(NamedTuple):
     """The whitened frames, each with a 1 appended, and what is known of the map that suits them.
 
-    `inputs` has whole chunks of rows. `slope` is the gradient of the frames' fit at no change.
+    `inputs` has whole chunks of rows. `slope` is the gradient of the frames' fit at the identity.
     The prior's weight is `along` each of its `directions`, and `across` them.
     """
 
@@ -36,7 +36,7 @@ class Problem(NamedTuple):
 
 
 def fit(problem: Problem, rounds: int) -> Floats:
-    """The change after at most so many `rounds`, without its padding."""
+    """The delta after at most so many `rounds`, without its padding."""
     width, size = len(problem.whitener), problem.size
     scratch = aligned(_SCRATCH, max(width, CHUNK), width)
     _climb(problem, rounds, scratch)
@@ -46,7 +46,7 @@ def fit(problem: Problem, rounds: int) -> Floats:
 @bare_kernel
 def _climb(problem: Problem, rounds: int, scratch: Floats) -> None:
     size, count, width = problem.size, len(problem.states), len(problem.whitener)
-    change, direction, gradient = scratch[0, :width], scratch[1, :width], scratch[2, :width]
+    delta, direction, gradient = scratch[0, :width], scratch[1, :width], scratch[2, :width]
     eased, curved, turn = scratch[3, :width], scratch[4, :width], scratch[5, :width]
     seen, slope, area = scratch[6, :width], problem.slope, width * width
     add_scaled(seen, 0, 1.0, problem.whitener, 0, area)  # It stays the map's inverse times this.
@@ -71,7 +71,7 @@ def _climb(problem: Problem, rounds: int, scratch: Floats) -> None:
                 twist += turn[row, column] * turn[column, row]
         step = dot(gradient, direction) / (dot(direction, curved) + count * max(twist, 0.0))
         step = min(step, 1.5 / np.sqrt(dot(turn, turn)))  # This keeps the map far from singular.
-        add_scaled(change, 0, step, direction, 0, area)
+        add_scaled(delta, 0, step, direction, 0, area)
         add_scaled(slope, 0, -step, curved, 0, area)
         if number < rounds - 1:
             add_scaled(turn, 0, step - 1, turn, 0, area)
@@ -81,16 +81,16 @@ def _climb(problem: Problem, rounds: int, scratch: Floats) -> None:
 
 
 @bare_kernel
-def _weigh(problem: Problem, change: Floats, out: Floats, inverse: bool) -> None:
-    """Multiply a change by the prior's weights, or divide it by those and the frames' own."""
-    count, area = len(problem.states), change.size
+def _weigh(problem: Problem, delta: Floats, out: Floats, inverse: bool) -> None:
+    """Multiply a delta by the prior's weights, or divide it by those and the frames' own."""
+    count, area = len(problem.states), delta.size
     across = 1 / (count + problem.across) if inverse else problem.across
     for n in range(0, area, WIDTH):
-        lanes.store(out, n, lanes.multiply(lanes.constant(across), lanes.load(change, n)))
+        lanes.store(out, n, lanes.multiply(lanes.constant(across), lanes.load(delta, n)))
     for number in range(len(problem.along)):
         along = 1 / (count + problem.along[number]) if inverse else problem.along[number]
         way = problem.directions[number]
-        add_scaled(out, 0, (along - across) * dot(way, change), way, 0, area)
+        add_scaled(out, 0, (along - across) * dot(way, delta), way, 0, area)
 
 
 @bare_kernel

@@ -1,4 +1,7 @@
-"""Gaussian mixtures, one for each tied state."""
+"""Gaussian mixture models (GMMs), one for each tied state, with semi-tied covariances.
+
+Gales, "Semi-tied covariance matrices for hidden Markov models", 1999.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,30 +9,31 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from phonotrellis.decoder.acoustic.tying import STEPS
-
 
 @dataclass(frozen=True, eq=False)
-class Mixtures:
-    """State `s` has Gaussians `first[s]:first[s + 1]`, and stays put with probability `stay[s]`.
+class Gmms:
+    """The emission densities. Tied state `s` has the Gaussians `first[s]:first[s + 1]`.
 
-    Each Gaussian is diagonal in the space `x @ rotations[family[s]]`, so the states of a family
-    share their correlations: most of a full covariance for the price of a diagonal one. Without
-    rotations, that space is the features' own. The dimensions are a multiple of eight.
+    Each Gaussian is diagonal in the space `x @ semi_tied[monophone_state[s]]`, so the states that
+    descend from one monophone state share their correlations: most of a full covariance for the
+    price of a diagonal one. If `semi_tied` is empty, that space is the features' own. The number of
+    dimensions is a multiple of eight.
     """
 
     first: NDArray[np.int32]
     weights: NDArray[np.float32]
     means: NDArray[np.float32]
     variances: NDArray[np.float32]
-    stay: NDArray[np.float32]
-    family: NDArray[np.int32]
-    rotations: NDArray[np.float32]
+    monophone_state: NDArray[np.int32]
+    semi_tied: NDArray[np.float32]
 
     @classmethod
     def single(
-        cls, means: NDArray[np.floating], variances: NDArray[np.floating], family: NDArray[np.int32]
-    ) -> "Mixtures":
+        cls,
+        means: NDArray[np.floating],
+        variances: NDArray[np.floating],
+        monophone_state: NDArray[np.int32],
+    ) -> "Gmms":
         """One diagonal Gaussian for each state."""
         states, dimensions = means.shape
         return cls(
@@ -37,24 +41,14 @@ class Mixtures:
             weights=np.ones(states, np.float32),
             means=means.astype(np.float32),
             variances=variances.astype(np.float32),
-            stay=np.full(states, 0.7, np.float32),
-            family=family,
-            rotations=np.zeros((0, dimensions, dimensions), np.float32),
+            monophone_state=monophone_state,
+            semi_tied=np.zeros((0, dimensions, dimensions), np.float32),
         )
 
     @property
     def states(self) -> int:
         """How many states there are."""
-        return len(self.stay)
-
-    def moves(self, timing: float = 1.0) -> NDArray[np.float32]:
-        """Each state's scores for staying and for leaving: log-probabilities, if `timing` is 1.
-
-        The lengths of the states of speech count `timing` times over. What that would cost a
-        typical visit is paid back, or words of few phones would win.
-        """
-        plain, each_time = self._moves
-        return np.asarray(plain + np.float32(timing - 1) * each_time)
+        return len(self.monophone_state)
 
     @cached_property
     def owner(self) -> NDArray[np.intp]:
@@ -66,14 +60,6 @@ class Mixtures:
         """(a, b) pairs and c, such that a weighted log-density is `c - sum((a * x + b) ** 2)`."""
         scale = np.sqrt(np.float32(0.5) / self.variances)
         constants = np.log(self.weights) + np.log(scale / np.float32(np.sqrt(np.pi))).sum(axis=1)
-        if len(self.rotations):
-            constants += np.linalg.slogdet(self.rotations)[1][self.family[self.owner]]
+        if len(self.semi_tied):
+            constants += np.linalg.slogdet(self.semi_tied)[1][self.monophone_state[self.owner]]
         return np.stack([scale, -scale * self.means], axis=2), constants.astype(np.float32)
-
-    @cached_property
-    def _moves(self) -> NDArray[np.float32]:
-        stay, speech = self.stay.astype(float), self.family >= STEPS
-        plain = np.log(np.stack([stay, 1 - stay], axis=1))
-        surprise = -(plain[:, 1] + plain[:, 0] * stay / (1 - stay))[speech].mean()
-        each_time = (plain + np.array([0, surprise])) * speech[:, None]
-        return np.array([plain, each_time], np.float32)

@@ -1,7 +1,9 @@
-"""Log-likelihoods of frames by states, worked out a block of frames at a time, when asked for.
+"""The acoustic scorer: log p(frame | state), worked out only for the states that are asked for.
 
-Inference sees this module alone: it calls `begin_block`, and then `score` for the states in reach.
-Each frame has its own lane, so a score does not depend on where the blocks are cut.
+This is all that a search knows of the emissions, like Kaldi's "decodable" interface. It calls
+`begin_block` for every `BLOCK` frames, and then `score` for the states in its beam. A state is
+scored for the whole block at once, one frame to a SIMD lane, so no score depends on where the
+blocks are cut.
 """
 
 from typing import NamedTuple
@@ -9,11 +11,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from phonotrellis.decoder.acoustic.gmm import Mixtures
+from phonotrellis.decoder.acoustic.gmm import Gmms
 from phonotrellis.decoder.jit import lanes
 from phonotrellis.decoder.jit.kernel import bare_kernel, inlined_kernel, int32
 from phonotrellis.decoder.jit.lanes import WIDTH
 from phonotrellis.decoder.jit.matrices import aligned, multiply
+
+BLOCK = WIDTH
 
 
 class Scorer(NamedTuple):
@@ -22,42 +26,42 @@ class Scorer(NamedTuple):
     first: NDArray[np.int32]
     pairs: NDArray[np.float32]
     constants: NDArray[np.float32]
-    family: NDArray[np.int32]
-    rotations: NDArray[np.float32]
+    monophone_state: NDArray[np.int32]
+    semi_tied: NDArray[np.float32]
     shifts: NDArray[np.float32]  # Added to each state's means, unless there are no rows.
-    views: NDArray[np.float32]  # The block as each family sees it, as it is, and shifted.
+    views: NDArray[np.float32]  # The block in each semi-tied space, as it is, and shifted.
     view_ready: NDArray[np.bool_]
     parts: NDArray[np.float32]  # The last state's Gaussians, relative to the likeliest.
     table: NDArray[np.float32]  # States by lanes.
     ready: NDArray[np.bool_]
 
 
-def make_scorer(mixtures: Mixtures) -> Scorer:
-    """Working memory for scoring with `mixtures`."""
-    families, dimensions, _ = mixtures.rotations.shape
+def make_scorer(gmms: Gmms) -> Scorer:
+    """Working memory for scoring with `gmms`."""
+    monophone_states, dimensions, _ = gmms.semi_tied.shape
     return Scorer(
-        mixtures.first,
-        *mixtures.terms,
-        mixtures.family,
-        mixtures.rotations,
+        gmms.first,
+        *gmms.terms,
+        gmms.monophone_state,
+        gmms.semi_tied,
         shifts=np.zeros((0, dimensions), np.float32),
-        views=aligned(families + 2, dimensions, WIDTH),
-        view_ready=np.zeros(families, np.bool_),
-        parts=aligned(int(np.diff(mixtures.first).max()), WIDTH),
-        table=aligned(mixtures.states, WIDTH),
-        ready=np.zeros(mixtures.states, np.bool_),
+        views=aligned(monophone_states + 2, dimensions, WIDTH),
+        view_ready=np.zeros(monophone_states, np.bool_),
+        parts=aligned(int(np.diff(gmms.first).max()), WIDTH),
+        table=aligned(gmms.states, WIDTH),
+        ready=np.zeros(gmms.states, np.bool_),
     )
 
 
 @bare_kernel
 def begin_block(scorer: Scorer, frames: NDArray[np.float32], first: int, end: int) -> None:
     """Make the frames from `first`, up to `WIDTH` and short of `end`, the current ones."""
-    plain = len(scorer.rotations)
+    plain = len(scorer.semi_tied)
     for lane in range(min(WIDTH, end - first)):
         for d in range(frames.shape[1]):
             scorer.views[plain, d, lane] = frames[first + lane, d]
-    for family in range(plain):
-        scorer.view_ready[family] = False
+    for monophone_state in range(plain):
+        scorer.view_ready[monophone_state] = False
     for state in range(len(scorer.ready)):
         scorer.ready[state] = False
 
@@ -75,10 +79,10 @@ def score(scorer: Scorer, state: int, lane: int) -> np.float32:
 def score_block(scorer: Scorer, state: int) -> int:
     """Fill the state's row of the table, and `parts`. Returns the view that the state saw."""
     view = 0
-    if len(scorer.rotations):
-        view = scorer.family[state]
+    if len(scorer.semi_tied):
+        view = scorer.monophone_state[state]
         if not scorer.view_ready[view]:
-            _rotate(scorer.rotations, view, scorer.views)
+            _rotate(scorer.semi_tied, view, scorer.views)
             scorer.view_ready[view] = True
     views, pairs, parts = scorer.views, scorer.pairs, scorer.parts
     dimensions = views.shape[1]
@@ -124,10 +128,12 @@ def _add_square(
 
 
 @bare_kernel
-def _rotate(rotations: NDArray[np.float32], family: int, views: NDArray[np.float32]) -> None:
+def _rotate(
+    semi_tied: NDArray[np.float32], monophone_state: int, views: NDArray[np.float32]
+) -> None:
     size, area = views.shape[1], views.shape[1] * WIDTH
-    layout, shape = (family * size * size, 1, size), (size, size, WIDTH)
-    multiply(rotations, layout, views, len(rotations) * area, views, family * area, shape)
+    layout, shape = (monophone_state * size * size, 1, size), (size, size, WIDTH)
+    multiply(semi_tied, layout, views, len(semi_tied) * area, views, monophone_state * area, shape)
 
 
 def path_scores(
@@ -149,10 +155,10 @@ def _follow(
         out[t] = score(scorer, states[t], t % WIDTH)
 
 
-def all_scores(mixtures: Mixtures, frames: NDArray[np.float32]) -> NDArray[np.float32]:
+def all_scores(gmms: Gmms, frames: NDArray[np.float32]) -> NDArray[np.float32]:
     """The whole table of log-likelihoods: frames by states."""
-    scores = np.empty((len(frames), mixtures.states), np.float32)
-    _tabulate(make_scorer(mixtures), frames, scores)
+    scores = np.empty((len(frames), gmms.states), np.float32)
+    _tabulate(make_scorer(gmms), frames, scores)
     return scores
 
 

@@ -1,4 +1,4 @@
-"""Sums over frames, from which mixtures are re-estimated. Statistics add."""
+"""Sufficient statistics for Baum-Welch: weighted sums over frames, which add across shards."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from phonotrellis.decoder.acoustic.gmm import Mixtures
+from phonotrellis.decoder.acoustic.gmm import Gmms
 from phonotrellis.decoder.acoustic.scorer import Scorer, make_scorer, score_block
 from phonotrellis.decoder.jit.kernel import bare_kernel, int32
 from phonotrellis.decoder.jit.lanes import WIDTH
@@ -16,7 +16,7 @@ _NEGLIGIBLE = 1e-3  # Of a frame.
 
 @dataclass(frozen=True)
 class Occupancy:
-    """State `s` has the share `weight[i]` of `frame[i]`, for `i` in `first[s]:first[s + 1]`."""
+    """Sparse posteriors: state `s` has `weight[i]` of `frame[i]`, `i` in `first[s]:first[s+1]`."""
 
     first: NDArray[np.int64]
     frame: NDArray[np.int32]
@@ -65,14 +65,12 @@ class Moments(NamedTuple):
         return total
 
 
-def gaussian_moments(
-    mixtures: Mixtures, frames: NDArray[np.float32], occupancy: Occupancy
-) -> Moments:
-    """Share each state's frames among its Gaussians. The moments are in each family's own space."""
-    moments = Moments.zeros(*mixtures.means.shape)
+def gaussian_moments(gmms: Gmms, frames: NDArray[np.float32], occupancy: Occupancy) -> Moments:
+    """Share each state's frames among its Gaussians. The moments are in the semi-tied spaces."""
+    moments = Moments.zeros(*gmms.means.shape)
     row = np.empty(frames.shape[1])
     shares = occupancy.first, occupancy.frame, occupancy.weight
-    _share_out(make_scorer(mixtures), frames, *shares, moments, row)
+    _share_out(make_scorer(gmms), frames, *shares, moments, row)
     return moments
 
 
@@ -86,7 +84,7 @@ def _share_out(
     moments: Moments,
     row: NDArray[np.float64],
 ) -> None:
-    dimensions, plain = frames.shape[1], len(scorer.rotations)
+    dimensions, plain = frames.shape[1], len(scorer.semi_tied)
     for state in range(len(first) - 1):
         low, count = scorer.first[state], scorer.first[state + 1] - scorer.first[state]
         for at in range(first[state], first[state + 1], WIDTH):
@@ -96,7 +94,7 @@ def _share_out(
                 for d in range(dimensions):
                     scorer.views[plain, d, lane] = frames[source, d]
             if plain:
-                scorer.view_ready[scorer.family[state]] = False
+                scorer.view_ready[scorer.monophone_state[state]] = False
             view = np.uint32(score_block(scorer, int32(state)))
             for lane in range(used):
                 least = _NEGLIGIBLE / weight[at + lane]
@@ -141,11 +139,11 @@ def _add_up(
                 moments.squares[state, d] += term * frames[source, d]
 
 
-def family_scatter(
-    frames: NDArray[np.float32], occupancy: Occupancy, family: NDArray[np.int32]
+def semi_tied_scatter(
+    frames: NDArray[np.float32], occupancy: Occupancy, monophone_state: NDArray[np.int32]
 ) -> NDArray[np.float64]:
-    """The weighted sum of outer products of each family's frames."""
-    bounds = occupancy.first[np.searchsorted(family, np.arange(family[-1] + 2))]
+    """The weighted sum of outer products of each monophone state's frames."""
+    bounds = occupancy.first[np.searchsorted(monophone_state, np.arange(monophone_state[-1] + 2))]
     scatter = np.zeros((len(bounds) - 1, frames.shape[1], frames.shape[1]))
     roots = np.sqrt(occupancy.weight)[:, None]
     for number in np.flatnonzero(np.diff(bounds)):

@@ -1,19 +1,21 @@
-"""Linear maps that make frames suit diagonal Gaussians. Frames are rows: `x @ matrix`."""
+"""Linear transforms that make features suit diagonal Gaussians. Frames are rows: `x @ matrix`.
+
+Linear discriminant analysis (LDA): Haeb-Umbach and Ney, 1992. The maximum-likelihood linear
+transform (MLLT): Gopinath, 1998. Semi-tied covariances: Gales, 1999.
+"""
 
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from phonotrellis.decoder.acoustic.gmm import Mixtures
+from phonotrellis.decoder.acoustic.gmm import Gmms
 from phonotrellis.decoder.acoustic.statistics import Moments
 
 _MLLT_ROUNDS = 20
 
 
-def discriminants(
-    classes: Moments, scatter: NDArray[np.float64], dimensions: int
-) -> NDArray[np.float64]:
+def lda(classes: Moments, scatter: NDArray[np.float64], dimensions: int) -> NDArray[np.float64]:
     """Linear discriminant analysis: the directions that part the classes, each of unit variance."""
     counts, sums, _ = classes
     total = counts.sum()
@@ -28,15 +30,15 @@ def discriminants(
 
 
 def within_gaussians(
-    mixtures: Mixtures, moments: Moments, scatter: NDArray[np.float64], smoothing: float
+    gmms: Gmms, moments: Moments, scatter: NDArray[np.float64], smoothing: float
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Each family's frame count, and its covariance about its Gaussians' means, in its own space.
+    """Each monophone state's frames, and their covariance about its means in its semi-tied space.
 
     `scatter` is in the features' space. Covariances lean by `smoothing` frames on their diagonals.
     """
-    if len(mixtures.rotations):
-        scatter = mixtures.rotations.transpose(0, 2, 1) @ scatter @ mixtures.rotations
-    bounds = mixtures.first[np.searchsorted(mixtures.family, np.arange(len(scatter) + 1))]
+    if len(gmms.semi_tied):
+        scatter = gmms.semi_tied.transpose(0, 2, 1) @ scatter @ gmms.semi_tied
+    bounds = gmms.first[np.searchsorted(gmms.monophone_state, np.arange(len(scatter) + 1))]
     scaled = moments.sums / np.sqrt(np.maximum(moments.counts, 1e-9))[:, None]
     within = scatter - np.stack([rows.T @ rows for rows in np.split(scaled, bounds[1:-1])])
     counts = np.add.reduceat(moments.counts, bounds[:-1])
@@ -44,9 +46,7 @@ def within_gaussians(
     return counts, (within + smoothing * typical) / (counts + smoothing)[:, None, None]
 
 
-def decorrelation(
-    counts: NDArray[np.float64], covariances: NDArray[np.float64]
-) -> NDArray[np.float64]:
+def mllt(counts: NDArray[np.float64], covariances: NDArray[np.float64]) -> NDArray[np.float64]:
     """The maximum-likelihood linear transform (MLLT): one map that best diagonalises them all."""
     size = covariances.shape[1]
     matrix, flat = np.eye(size), covariances.reshape(len(counts), -1)
@@ -64,17 +64,17 @@ def decorrelation(
     return np.asarray(matrix / np.sqrt((pooled @ matrix * matrix).sum(axis=0)))
 
 
-def rotated(
-    mixtures: Mixtures, moments: Moments, scatter: NDArray[np.float64], smoothing: float
-) -> tuple[Mixtures, Moments]:
-    """Turn each family's space to remove its correlations, and carry the moments over to it.
+def update_semi_tied(
+    gmms: Gmms, moments: Moments, scatter: NDArray[np.float64], smoothing: float
+) -> tuple[Gmms, Moments]:
+    """Decorrelate each monophone state's semi-tied space, and carry the moments over to it.
 
     Of all the maps that do so, this one keeps the axes nearest to where they were, so that each
     Gaussian's variances keep their meaning. Correlations shrink by `smoothing` frames toward zero.
     """
     dimensions = scatter.shape[1]
-    counts, covariances = within_gaussians(mixtures, moments, scatter, 1.0)
-    old = mixtures.rotations.astype(float) if len(mixtures.rotations) else np.eye(dimensions)[None]
+    counts, covariances = within_gaussians(gmms, moments, scatter, 1.0)
+    old = gmms.semi_tied.astype(float) if len(gmms.semi_tied) else np.eye(dimensions)[None]
     back = np.linalg.inv(old)
     plain = back.transpose(0, 2, 1) @ covariances @ back
     spread = np.sqrt(np.diagonal(plain, axis1=1, axis2=2))
@@ -83,8 +83,8 @@ def rotated(
     correlations += (1 - trust) * np.eye(dimensions)
     new = power(correlations, -0.5) * spread[:, None] / spread[..., None]
     change = back @ new
-    family = mixtures.family[mixtures.owner]
-    bounds = np.searchsorted(family, np.arange(1, len(new)))
+    monophone_state = gmms.monophone_state[gmms.owner]
+    bounds = np.searchsorted(monophone_state, np.arange(1, len(new)))
 
     def moved(rows: NDArray[np.floating]) -> NDArray[np.float64]:
         return np.concatenate([r @ c for r, c in zip(np.split(rows, bounds), change, strict=True)])
@@ -92,11 +92,11 @@ def rotated(
     ratio = (covariances @ change * change).sum(axis=1) / np.diagonal(covariances, axis1=1, axis2=2)
     per_frame = 1 / np.maximum(moments.counts, 1e-9)[:, None]
     sums = moved(moments.sums)
-    squares = (moments.squares - moments.sums**2 * per_frame) * ratio[family] + sums**2 * per_frame
-    means, rotations = moved(mixtures.means).astype(np.float32), new.astype(np.float32)
-    return replace(mixtures, means=means, rotations=rotations), Moments(
-        moments.counts, sums, squares
-    )
+    squares = (moments.squares - moments.sums**2 * per_frame) * ratio[
+        monophone_state
+    ] + sums**2 * per_frame
+    means, semi_tied = moved(gmms.means).astype(np.float32), new.astype(np.float32)
+    return replace(gmms, means=means, semi_tied=semi_tied), Moments(moments.counts, sums, squares)
 
 
 def power(matrices: NDArray[np.float64], exponent: float) -> NDArray[np.float64]:

@@ -1,4 +1,8 @@
-"""Growing the decision trees that tie states, with questions learnt from the data."""
+"""Growing the phonetic decision trees that tie triphone states (Young, Odell and Woodland, 1994).
+
+Each split is the one that gains most likelihood under single Gaussians. No phonetic knowledge is
+needed: the questions are the sets of phones that Ward's clustering finds in the data.
+"""
 
 import heapq
 import itertools
@@ -8,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phonotrellis.decoder.acoustic.statistics import Moments
-from phonotrellis.decoder.acoustic.tying import CONTEXTS, SILENCE, STEPS, Tying
-from phonotrellis.decoder.acoustic.updates import fit_singles
+from phonotrellis.decoder.acoustic.tying import CONTEXTS, SILENCE, Tying
+from phonotrellis.decoder.acoustic.updates import single_gaussians
 
 _PLACES = 4
 _PLACE_QUESTIONS = [0b0001, 0b0010, 0b0100, 0b1000, 0b1010, 0b1100]
@@ -18,7 +22,7 @@ _SMOOTHING = 10.0  # Frames of the parent's variance, so that a thin child gains
 
 @dataclass(frozen=True)
 class ContextMoments:
-    """The moments of each (family, left phone, right phone, place) that was seen, by sorted key."""
+    """The moments of each triphone state that was seen, sorted by `context_keys`."""
 
     keys: NDArray[np.int64]
     moments: Moments
@@ -33,62 +37,65 @@ class ContextMoments:
         return ContextMoments(keys, total)
 
 
-def context_keys(facts: NDArray[np.integer], phones: int) -> NDArray[np.int64]:
-    """One number for each row of (family, left phone, right phone, place)."""
-    shape = phones * STEPS, phones, phones, _PLACES
-    return np.asarray(np.ravel_multi_index(tuple(facts.T), shape))
+def context_keys(facts: NDArray[np.integer], tying: Tying) -> NDArray[np.int64]:
+    """One number for each row of (monophone state, left phone, right phone, place in the word)."""
+    return np.asarray(np.ravel_multi_index(tuple(facts.T), _shape(tying)))
 
 
 def tie(tying: Tying, keys: NDArray[np.int64]) -> NDArray[np.int32]:
     """The tied state of each context key."""
-    return tying.states(*_facts(keys, tying.context))
+    return tying.states(*_facts(keys, tying, tying.context))
 
 
-def grow_trees(seen: ContextMoments, phones: int, leaves: int, least_frames: float) -> Tying:
-    """Make the split that gains most likelihood, again and again, until there are `leaves`."""
-    families = np.arange(phones * STEPS, dtype=np.int32)
-    alone = seen.moments.pooled(seen.keys // (phones * phones * _PLACES), len(families))
-    singles = fit_singles(alone, families, _SMOOTHING)
-    sounds = (singles.means / np.sqrt(singles.variances.mean(axis=0))).reshape(phones, STEPS, -1)
+def grow_trees(seen: ContextMoments, old: Tying, leaves: int, least_frames: float) -> Tying:
+    """Make the split that gains most likelihood, again and again, until there are `leaves`.
+
+    The phones and their states are those of `old`. No leaf gets under `least_frames`.
+    """
+    phones, steps = len(old.context), old.states_per_phone
+    monophone_states = np.arange(phones * steps, dtype=np.int32)
+    alone = seen.moments.pooled(seen.keys // (phones * phones * _PLACES), len(monophone_states))
+    singles = single_gaussians(alone, monophone_states, _SMOOTHING)
+    sounds = (singles.means / np.sqrt(singles.variances.mean(axis=0))).reshape(phones, steps, -1)
     context = _contexts(sounds)
-    questions = [_questions(sounds, context, step) for step in (STEPS - 1, 0)]
+    questions = [_questions(sounds, context, step) for step in (steps - 1, 0)]
     questions.append(np.array(_PLACE_QUESTIONS, np.int64))
-    splitter = _Splitter(seen, context, questions, least_frames)
+    splitter = _Splitter(seen, _facts(seen.keys, old, context), questions, least_frames)
 
     # Every question and leaf fills one slot: a root, or a question's yes or no.
-    slots = [0] * len(families)
+    slots = [0] * len(monophone_states)
     asked: list[tuple[int, int]] = []
-    open_: dict[int, int] = {}  # From the slot of each leaf to its family.
+    open_: dict[int, int] = {}  # From the slot of each leaf to its monophone state.
     queue: list[tuple[float, int, int, int, NDArray[np.intp]]] = []
 
-    def add_leaf(slot: int, family: int, rows: NDArray[np.intp]) -> None:
-        open_[slot] = family
-        if family // STEPS != SILENCE and (best := splitter.best(rows)):
+    def add_leaf(slot: int, monophone_state: int, rows: NDArray[np.intp]) -> None:
+        open_[slot] = monophone_state
+        if monophone_state // steps != SILENCE and (best := splitter.best(rows)):
             heapq.heappush(queue, (-best[0], slot, best[1], best[2], rows))
 
-    bounds = np.searchsorted(splitter.family, np.arange(len(families) + 1))
-    for family, (low, high) in enumerate(itertools.pairwise(bounds)):
-        add_leaf(family, family, np.arange(low, high))
+    bounds = np.searchsorted(splitter.monophone_state, np.arange(len(monophone_states) + 1))
+    for monophone_state, (low, high) in enumerate(itertools.pairwise(bounds)):
+        add_leaf(monophone_state, monophone_state, np.arange(low, high))
     while queue and len(open_) < leaves:
         _, slot, about, members, rows = heapq.heappop(queue)
-        slots[slot], family = len(asked), open_.pop(slot)
+        slots[slot], monophone_state = len(asked), open_.pop(slot)
         asked.append((about, members))
         answers = members >> splitter.facts[rows, about] & 1
         for answer in 1, 0:
             slots.append(0)
-            add_leaf(len(slots) - 1, family, rows[answers == answer])
+            add_leaf(len(slots) - 1, monophone_state, rows[answers == answer])
     ordered = sorted(open_, key=open_.__getitem__)
     filled = np.array(slots, np.int32)
     filled[ordered] = ~np.arange(len(ordered))
     table = np.array(asked, np.int64).reshape(-1, 2)
     return Tying(
         context=context,
-        root=filled[: len(families)],
+        root=filled[: len(monophone_states)],
         about=table[:, 0].astype(np.int32),
         members=table[:, 1].copy(),
-        yes=filled[len(families) :: 2].copy(),
-        no=filled[len(families) + 1 :: 2].copy(),
-        family=np.array([open_[slot] for slot in ordered], np.int32),
+        yes=filled[len(monophone_states) :: 2].copy(),
+        no=filled[len(monophone_states) + 1 :: 2].copy(),
+        monophone_state=np.array([open_[slot] for slot in ordered], np.int32),
     )
 
 
@@ -98,11 +105,11 @@ class _Splitter:
     def __init__(
         self,
         seen: ContextMoments,
-        context: NDArray[np.int32],
+        facts: tuple[NDArray[np.intp], NDArray[np.intp]],
         questions: list[NDArray[np.int64]],
         least_frames: float,
     ) -> None:
-        self.family, self.facts = _facts(seen.keys, context)
+        self.monophone_state, self.facts = facts
         counts, sums, squares = seen.moments
         self._rows = np.column_stack([counts, sums, squares])
         self._least_frames = least_frames
@@ -143,12 +150,15 @@ def _fit(rows: NDArray[np.float64], prior: NDArray[np.float64]) -> NDArray[np.fl
     return np.asarray(-0.5 * rows[:, 0] * np.log(variances).sum(axis=1))
 
 
+def _shape(tying: Tying) -> tuple[int, int, int, int]:
+    return len(tying.root), len(tying.context), len(tying.context), _PLACES
+
+
 def _facts(
-    keys: NDArray[np.int64], context: NDArray[np.int32]
+    keys: NDArray[np.int64], tying: Tying, context: NDArray[np.int32]
 ) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    phones = len(context)
-    family, left, right, place = np.unravel_index(keys, (phones * STEPS, phones, phones, _PLACES))
-    return family, np.column_stack([context[left], context[right], place])
+    monophone_state, left, right, place = np.unravel_index(keys, _shape(tying))
+    return monophone_state, np.column_stack([context[left], context[right], place])
 
 
 def _contexts(sounds: NDArray[np.floating]) -> NDArray[np.int32]:
@@ -169,7 +179,7 @@ def _questions(
 
     _, example = np.unique(context, return_index=True)
     found = set()
-    for view in sounds.reshape(len(sounds), -1), sounds[:, STEPS // 2], sounds[:, near]:
+    for view in sounds.reshape(len(sounds), -1), sounds[:, sounds.shape[1] // 2], sounds[:, near]:
         sets = [1 << int(c) for c in context[example]]
         for a, b, *_ in ward(view[example]).astype(int).tolist():
             sets.append(sets[a] | sets[b])

@@ -1,43 +1,52 @@
-"""New mixtures from statistics."""
+"""The maximisation step of Baum-Welch for GMMs, mixture splitting, and MAP adaptation of means.
+
+Rabiner, "A tutorial on hidden Markov models", 1989; Gauvain and Lee, "Maximum a posteriori
+estimation for multivariate Gaussian mixture observations of Markov chains", 1994.
+"""
 
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from phonotrellis.decoder.acoustic.gmm import Mixtures
+from phonotrellis.decoder.acoustic.gmm import Gmms
 from phonotrellis.decoder.acoustic.statistics import Moments
 
 _LEAST_VARIANCE = 1e-6
-_STAY_RANGE = 0.05, 0.97
 _SPLIT = 0.25  # Standard deviations by which the halves of a Gaussian move apart.
 
 
-def fit_singles(moments: Moments, family: NDArray[np.int32], smoothing: float) -> Mixtures:
-    """One Gaussian for each row. One with few frames leans on its family, and that on them all."""
-    everything = moments.pooled(np.zeros(len(family), np.intp), 1)
+def single_gaussians(
+    moments: Moments, monophone_state: NDArray[np.int32], smoothing: float
+) -> Gmms:
+    """One Gaussian a row, smoothed toward its monophone state, and that toward the whole corpus."""
+    everything = moments.pooled(np.zeros(len(monophone_state), np.intp), 1)
     means, variances = _smoothed(everything, 0.0, 1.0, 1e-9, 1e-9)
     means, variances = _smoothed(
-        moments.pooled(family, family[-1] + 1), means, variances, 1.0, smoothing
+        moments.pooled(monophone_state, monophone_state[-1] + 1), means, variances, 1.0, smoothing
     )
-    means, variances = _smoothed(moments, means[family], variances[family], 1.0, smoothing)
-    return Mixtures.single(means, variances, family)
+    means, variances = _smoothed(
+        moments, means[monophone_state], variances[monophone_state], 1.0, smoothing
+    )
+    return Gmms.single(means, variances, monophone_state)
 
 
 def reestimate(
-    old: Mixtures, moments: Moments, *, smoothing: float = 0.0, least_frames: float = 0.0
-) -> Mixtures:
+    old: Gmms, moments: Moments, *, smoothing: float = 0.0, least_frames: float = 0.0
+) -> Gmms:
     """The maximisation step. With no options it is plain Baum-Welch.
 
-    Variances are pulled by `smoothing` frames toward their family's average. A Gaussian with under
-    `least_frames` is dropped unless it is its state's heaviest, and a state with none is kept.
+    Variances are pulled by `smoothing` frames toward their monophone state's average. A Gaussian
+    with under `least_frames` is dropped unless it is its state's heaviest.
     """
-    counts, family = moments.counts, old.family[old.owner]
+    counts, monophone_state = moments.counts, old.monophone_state[old.owner]
     scatter = moments.squares - moments.sums**2 / np.maximum(counts, 1e-9)[:, None]
-    within = Moments(counts, scatter, scatter).pooled(family, family[-1] + 1)
+    within = Moments(counts, scatter, scatter).pooled(monophone_state, monophone_state[-1] + 1)
     overall = scatter.sum(axis=0) / counts.sum()
     typical = (within.sums + smoothing * overall) / (within.counts[:, None] + smoothing + 1e-9)
-    means, variances = _smoothed(moments, old.means, typical[family], smoothing / 10, smoothing)
+    means, variances = _smoothed(
+        moments, old.means, typical[monophone_state], smoothing / 10, smoothing
+    )
     totals = np.add.reduceat(counts, old.first[:-1])[old.owner]
     unseen = counts < 1e-3
     means[unseen], variances[unseen] = old.means[unseen], old.variances[unseen]
@@ -46,16 +55,9 @@ def reestimate(
     return _assemble(old, old.owner[kept], weights[kept], means[kept], variances[kept])
 
 
-def with_durations(
-    mixtures: Mixtures, stays: NDArray[np.float64], visits: NDArray[np.float64], smoothing: float
-) -> Mixtures:
-    """Re-estimate how long each state lasts, pulled by `smoothing` frames toward the average."""
-    weight = smoothing + 1e-9
-    stay = (stays + weight * stays.sum() / visits.sum()) / (visits + weight)
-    return replace(mixtures, stay=stay.clip(*_STAY_RANGE).astype(np.float32))
-
-
-def grow(old: Mixtures, counts: NDArray[np.float64], total: float, least_frames: float) -> Mixtures:
+def split_gaussians(
+    old: Gmms, counts: NDArray[np.float64], total: float, least_frames: float
+) -> Gmms:
     """Split the heaviest Gaussians, toward `total` in all, given each state's frame `counts`.
 
     States share the total by a low power of their counts, and each at most doubles.
@@ -72,8 +74,8 @@ def grow(old: Mixtures, counts: NDArray[np.float64], total: float, least_frames:
     return _assemble(old, old.owner[source], weights, means, old.variances[source])
 
 
-def shift_means(old: Mixtures, moments: Moments, prior_frames: float) -> Mixtures:
-    """Move each mean toward new frames, against `prior_frames` of the old ones."""
+def map_means(old: Gmms, moments: Moments, prior_frames: float) -> Gmms:
+    """MAP adaptation: move each mean toward new frames, against `prior_frames` of the old."""
     means, _ = _smoothed(moments, old.means, old.variances, prior_frames, prior_frames)
     return replace(old, means=means.astype(np.float32))
 
@@ -92,20 +94,20 @@ def _smoothed(
     return centre, np.maximum(spread, _LEAST_VARIANCE)
 
 
-def _ranks(mixtures: Mixtures, weights: NDArray[np.floating]) -> NDArray[np.intp]:
+def _ranks(gmms: Gmms, weights: NDArray[np.floating]) -> NDArray[np.intp]:
     """Each Gaussian's place within its state, from 0 for the heaviest."""
     ranks = np.empty(len(weights), np.intp)
-    ranks[np.lexsort((-weights, mixtures.owner))] = np.arange(len(weights))
-    return ranks - mixtures.first[mixtures.owner]
+    ranks[np.lexsort((-weights, gmms.owner))] = np.arange(len(weights))
+    return ranks - gmms.first[gmms.owner]
 
 
 def _assemble(
-    old: Mixtures,
+    old: Gmms,
     owner: NDArray[np.intp],
     weights: NDArray[np.floating],
     means: NDArray[np.floating],
     variances: NDArray[np.floating],
-) -> Mixtures:
+) -> Gmms:
     return replace(
         old,
         first=np.searchsorted(owner, np.arange(old.states + 1)).astype(np.int32),

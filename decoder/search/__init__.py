@@ -1,1 +1,1 @@
-"""Composing the large HMM, searching it, and reading off alternatives."""
+"""Composing phones, words and a word graph into one HMM, searching it, and reading lattices."""

@@ -1,15 +1,18 @@
-"""Viterbi beam search over a network that is composed as the search reaches it."""
+"""Time-synchronous Viterbi beam search, by token passing, over an HMM that is composed on the fly.
+
+Young, Russell and Thornton, "Token passing", 1989. Tokens are pruned by a beam, a limit on their
+number (histogram pruning) and a word-end beam, each with acoustic look-ahead.
+"""
 
 from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
-from phonotrellis.decoder.acoustic.gmm import Mixtures
-from phonotrellis.decoder.acoustic.scorer import Scorer, begin_block, make_scorer, score
+from phonotrellis.decoder.acoustic.scorer import BLOCK, Scorer, begin_block, score
+from phonotrellis.decoder.acoustic.transitions import LEAVE, STAY, TransitionModel
 from phonotrellis.decoder.jit.kernel import bare_kernel, inlined_kernel
-from phonotrellis.decoder.jit.lanes import WIDTH, prefetch
+from phonotrellis.decoder.jit.lanes import prefetch
 from phonotrellis.decoder.search.composition import (
     CLOSES,
     NODES,
@@ -21,9 +24,9 @@ from phonotrellis.decoder.search.composition import (
     start_node,
 )
 from phonotrellis.decoder.search.lattice import JOIN, LINK, Lattice, collect
-from phonotrellis.decoder.search.lexical_tree import Vocabulary
+from phonotrellis.decoder.search.lexical_tree import LexicalTree
 
-# `words` is a hash of the words so far, which tells a true rival from a change of timing.
+# `words` is a hash of the words so far, which tells a competing hypothesis from a change of timing.
 # `behind` is what pruning judges: the gap to the most promising token.
 TOKEN = np.dtype(
     [*((n, "i4") for n in ("node", "state", "link", "words")), ("score", "f4"), ("behind", "f4")],
@@ -40,33 +43,36 @@ _PROGRESS = np.dtype(
 _MOST_NODES = 1 << 21  # A fuller network is forgotten, and explored again where it is needed.
 _BINS = 64
 _AHEAD = 4  # Tokens for which memory is fetched in advance.
-# A path that fits this frame well will fit the next few too, and pruning counts that in advance.
-_TREND, _MOST_PROMISE = np.float32(1.7), np.float32(70)
+# Acoustic look-ahead: a path that fits this frame well will fit the next few too.
+_TREND, _MOST_LOOK_AHEAD = np.float32(1.7), np.float32(70)
 
 
 class Pruning(NamedTuple):
-    """Keep about `most` paths, within `beam` nats of the most promising, and rivals in `margin`.
+    """The settings of one search. By default nothing is pruned, and only the best path is kept.
 
-    A word that ends further behind than `word_share` of the beam leads to no other. A path that
-    loses to one with the same words is dropped, and the rivals that it had beaten with it, unless
-    `every_rival` is set. The sound's scores are multiplied by `emphasis`, and `timing` is as for
-    `Mixtures.moves`.
+    Attributes:
+        beam: How far, in nats, a path may fall behind the most promising one.
+        max_active: About how many paths may be alive at once.
+        lattice_beam: How far behind a path that loses a merge may be, and enter the lattice.
+        word_end_beam: The share of the beam within which a word that ends may lead to another.
+        full_lattice: Whether the lattice also takes losers with the same words as the winner. They
+            carry competing hypotheses of their own, which are otherwise lost.
+        acoustic_scale: The factor on the acoustic model's scores.
     """
 
     beam: float = np.inf
-    most: int = 1 << 30
-    margin: float = 0.0
-    word_share: float = 1.0
-    every_rival: bool = False
-    emphasis: float = 1.0
-    timing: float = 1.0
+    max_active: int = 1 << 30
+    lattice_beam: float = 0.0
+    word_end_beam: float = 1.0
+    full_lattice: bool = False
+    acoustic_scale: float = 1.0
 
 
 class Search:
     """Start, advance by any number of frames, and read the lattice. It belongs to one thread."""
 
-    def __init__(self, vocabulary: Vocabulary) -> None:
-        self._vocabulary = vocabulary
+    def __init__(self, tree: LexicalTree) -> None:
+        self._vocabulary = tree
         self._network = make_network()
         self._tokens = np.zeros((2, 1 << 10), TOKEN)
         self._links = np.zeros(1 << 14, LINK)
@@ -74,28 +80,15 @@ class Search:
         self._bins = np.zeros(_BINS, np.int32)
         self._scorer: Scorer
         self._moves: NDArray[np.float32]
-        self._scorers = WeakKeyDictionary[Mixtures, Scorer]()
-
-    def scorer(self, mixtures: Mixtures, shifts: NDArray[np.float32] | None = None) -> Scorer:
-        """This search's working memory for `mixtures`, with any `shifts` of each state's means."""
-        if mixtures not in self._scorers:
-            self._scorers[mixtures] = make_scorer(mixtures)
-        scorer = self._scorers[mixtures]
-        return scorer if shifts is None else scorer._replace(shifts=shifts)
 
     def start(
-        self,
-        history: int,
-        mixtures: Mixtures,
-        pruning: Pruning,
-        shifts: NDArray[np.float32] | None = None,
+        self, history: int, scorer: Scorer, transitions: TransitionModel, pruning: Pruning
     ) -> None:
-        """Begin a new utterance, in a state of the word graph."""
-        beam, most, margin, share, every, emphasis, timing = pruning
-        limits = float(beam), int(most), float(margin), float(share)  # Others would compile again.
-        self._pruning = Pruning(*limits, every, float(emphasis), float(timing))
-        self._scorer = self.scorer(mixtures, shifts)
-        self._moves = mixtures.moves(timing) * np.float32(emphasis)
+        """Begin a new utterance, in state `history` of the word graph."""
+        # Each field gets its declared type, since any other would compile the kernel again.
+        self._pruning = Pruning._make(type(a)(b) for a, b in zip(Pruning(), pruning, strict=True))
+        self._scorer = scorer
+        self._moves = transitions.scores * np.float32(pruning.acoustic_scale)
         self._progress[0] = 0
         if start_node(self._network, history) < 0:
             self._renew_network()
@@ -123,7 +116,9 @@ class Search:
         progress = self._progress[0]
         while True:
             memory = self._network, self.active, self._links, self._progress
-            best = _close(self._vocabulary, self._moves, *memory, self._pruning.margin, finished)
+            best = _close(
+                self._vocabulary, self._moves, *memory, self._pruning.lattice_beam, finished
+            )
             if not np.isnan(best):
                 break
             self._make_room()
@@ -156,7 +151,7 @@ class Search:
 
 @bare_kernel
 def _advance(
-    vocabulary: Vocabulary,
+    tree: LexicalTree,
     scorer: Scorer,
     moves: NDArray[np.float32],
     network: Network,
@@ -169,24 +164,27 @@ def _advance(
 ) -> bool:
     """False if out of room: for `needed` tokens and their links or, if that is -1, for nodes."""
     progress, nodes, arcs = counters[0], network.nodes, network.arcs
-    beam, margins = np.float32(pruning.beam), (np.float32(pruning.margin), pruning.every_rival)
-    emphasis, last_arc = np.float32(pruning.emphasis), np.uint32(len(arcs) - 1)
+    beam, lattice_rule = (
+        np.float32(pruning.beam),
+        (np.float32(pruning.lattice_beam), pruning.full_lattice),
+    )
+    acoustic_scale, last_arc = np.float32(pruning.acoustic_scale), np.uint32(len(arcs) - 1)
     for t in range(len(frames)):
-        lane = t % WIDTH
+        lane = t % BLOCK
         if lane == 0:
             begin_block(scorer, frames, t, len(frames))
         frame, count = progress["frame"], progress["tokens"]
         old, new = tokens[frame % 2], tokens[1 - frame % 2]
         needed = count
         width = np.float32(progress["width"]) if frame else beam
-        word_beam, leader, lead = np.float32(pruning.word_share) * width, 0, np.float32(-np.inf)
+        word_beam, leader, lead = np.float32(pruning.word_end_beam) * width, 0, np.float32(-np.inf)
         for i in range(count):
             node = nodes[np.uint32(old[i]["node"])]
             if old[i]["score"] > lead:
                 leader, lead = i, old[i]["score"]
             if old[i]["score"] < -word_beam and node["flags"] & CLOSES:
                 continue
-            if node["first"] == UNEXPLORED and not explore(vocabulary, network, old[i]["node"]):
+            if node["first"] == UNEXPLORED and not explore(tree, network, old[i]["node"]):
                 progress["needed"] = -1
                 return False
             needed += node["end"] - node["first"]
@@ -196,11 +194,13 @@ def _advance(
             return False
 
         # The leader's own score on this frame lets most hopeless moves be dropped unmade.
-        reach = min(beam, width + np.float32(0.05) * beam) if count > 0.8 * pruning.most else beam
+        reach = (
+            min(beam, width + np.float32(0.05) * beam) if count > 0.8 * pruning.max_active else beam
+        )
         best, usual = np.float32(-np.inf), np.float32(-np.inf)
         if frame and count:
-            usual = emphasis * score(scorer, old[leader]["state"], lane)
-            best = lead + moves[old[leader]["state"], 0] + usual
+            usual = acoustic_scale * score(scorer, old[leader]["state"], lane)
+            best = lead + moves[old[leader]["state"], STAY] + usual
         made, linked = 0, progress["links"]
         for i in range(count):
             coming = nodes[np.uint32(old[min(i + _AHEAD, count - 1)]["node"])]
@@ -208,14 +208,14 @@ def _advance(
             token = old[i]
             node, state, leaving = nodes[np.uint32(token["node"])], token["state"], token["score"]
             if frame:
-                sound = emphasis * score(scorer, state, lane)
-                value = leaving + moves[np.uint32(state), 0] + sound
-                leaving += moves[np.uint32(state), 1]
-                hope = np.float32(value + _promise(sound, usual))
+                sound = acoustic_scale * score(scorer, state, lane)
+                value = leaving + moves[np.uint32(state), STAY] + sound
+                leaving += moves[np.uint32(state), LEAVE]
+                hope = np.float32(value + _look_ahead(sound, usual))
                 if hope >= best - reach:
                     best = max(best, hope)
                     arrival = token["node"], state, value, token["link"], token["words"]
-                    made, linked = _arrive(nodes, new, made, links, linked, margins, arrival)
+                    made, linked = _arrive(nodes, new, made, links, linked, lattice_rule, arrival)
             if token["score"] < -word_beam and node["flags"] & CLOSES:
                 continue
             link, words = np.int32(-1), token["words"]
@@ -224,23 +224,23 @@ def _advance(
                 value = leaving + arc["weight"]
                 if value < -reach and frame:
                     break
-                sound = emphasis * score(scorer, arc["state"], lane)
+                sound = acoustic_scale * score(scorer, arc["state"], lane)
                 value += sound
-                hope = np.float32(value + _promise(sound, usual))
+                hope = np.float32(value + _look_ahead(sound, usual))
                 if hope >= best - reach:
                     best = max(best, hope)
                     if link < 0 and frame:
                         link, linked = np.int32(linked), linked + 1
-                        words = _leave(vocabulary.word, node, token, frame, links[link])
+                        words = _leave(tree.word, node, token, frame, links[link])
                     arrival = arc["target"], arc["state"], value, link, words
-                    made, linked = _arrive(nodes, new, made, links, linked, margins, arrival)
+                    made, linked = _arrive(nodes, new, made, links, linked, lattice_rule, arrival)
         top = np.float32(-np.inf)
         for i in range(made):
             token = new[i]
             top = max(top, token["score"])
-            sound = emphasis * score(scorer, token["state"], lane)
-            token["behind"] = best - (token["score"] + _promise(sound, usual))
-        progress["width"] = _narrowed(new, made, reach, pruning.most, bins)
+            sound = acoustic_scale * score(scorer, token["state"], lane)
+            token["behind"] = best - (token["score"] + _look_ahead(sound, usual))
+        progress["width"] = _narrowed(new, made, reach, pruning.max_active, bins)
         progress["tokens"] = _prune(new, made, top, np.float32(progress["width"]))
         progress["frame"], progress["links"] = frame + 1, linked
         progress["offset"] += top
@@ -248,9 +248,9 @@ def _advance(
 
 
 @inlined_kernel
-def _promise(sound: np.float32, usual: np.float32) -> np.float32:
+def _look_ahead(sound: np.float32, usual: np.float32) -> np.float32:
     """What a state is expected to gain on the leader's. The bound keeps a click from deciding."""
-    return min(max(_TREND * (sound - usual), -_MOST_PROMISE), _MOST_PROMISE)
+    return min(max(_TREND * (sound - usual), -_MOST_LOOK_AHEAD), _MOST_LOOK_AHEAD)
 
 
 @inlined_kernel
@@ -271,7 +271,7 @@ def _arrive(
     count: int,
     links: NDArray[Any],
     linked: int,
-    margins: tuple[np.float32, bool],
+    lattice_rule: tuple[np.float32, bool],
     arrival: tuple[int, int, Any, Any, Any],
 ) -> tuple[int, int]:
     """Let a path into a node, where the better survives. Returns the counts of tokens and links."""
@@ -283,12 +283,12 @@ def _arrive(
         token["node"], token["state"] = number, state
         token["score"], token["link"], token["words"] = value, link, words
         return count + 1, linked
-    margin, every_rival = margins
-    lead, rival = token["score"] - value, every_rival or token["words"] != words
+    lattice_beam, full_lattice = lattice_rule
+    lead, rival = token["score"] - value, full_lattice or token["words"] != words
     if lead < 0:
         token["score"], token["words"] = value, words
         token["link"], link = link, token["link"]
-    if rival and abs(lead) < margin:
+    if rival and abs(lead) < lattice_beam:
         _join(links[linked], token["link"], link, abs(lead))
         token["link"] = linked
         return count, linked + 1
@@ -303,10 +303,10 @@ def _join(link: Any, winner: int, loser: int, lead: float) -> None:
 
 @inlined_kernel
 def _narrowed(
-    tokens: NDArray[Any], count: int, beam: np.float32, most: int, bins: NDArray[np.int32]
+    tokens: NDArray[Any], count: int, beam: np.float32, max_active: int, bins: NDArray[np.int32]
 ) -> np.float32:
-    """The beam, or a narrower one that holds about `most` tokens."""
-    if count <= most or beam == np.inf:
+    """The beam, or a narrower one that holds about `max_active` tokens."""
+    if count <= max_active or beam == np.inf:
         return beam
     for b in range(_BINS):
         bins[b] = 0
@@ -314,7 +314,7 @@ def _narrowed(
     for i in range(count):
         bins[np.uint32(min(tokens[i]["behind"] * per_nat, _BINS - 1))] += 1
     total, b = 0, 0
-    while b < _BINS and total < most:
+    while b < _BINS and total < max_active:
         total, b = total + bins[b], b + 1
     return np.float32(b) / per_nat
 
@@ -332,13 +332,13 @@ def _prune(tokens: NDArray[Any], count: int, top: np.float32, beam: np.float32) 
 
 @bare_kernel
 def _close(
-    vocabulary: Vocabulary,
+    tree: LexicalTree,
     moves: NDArray[np.float32],
     network: Network,
     tokens: NDArray[Any],
     links: NDArray[Any],
     counters: NDArray[Any],
-    margin: float,
+    lattice_beam: float,
     finished: bool,
 ) -> float:
     """Join the tokens' paths in the last of `needed` links. The best score; NaN if out of room."""
@@ -352,12 +352,12 @@ def _close(
         token = tokens[i]
         node, value = network.nodes[token["node"]], np.float64(token["score"])
         if finished:
-            if node["first"] == UNEXPLORED and not explore(vocabulary, network, token["node"]):
+            if node["first"] == UNEXPLORED and not explore(tree, network, token["node"]):
                 progress["needed"] = -1
                 return np.nan
-            value += moves[token["state"], 1] + node["final"]
-        if value > best - margin:
-            _leave(vocabulary.word, node, token, frame, links[linked])
+            value += moves[token["state"], LEAVE] + node["final"]
+        if value > best - lattice_beam:
+            _leave(tree.word, node, token, frame, links[linked])
             if top >= 0:
                 winner, loser = (linked, top) if value > best else (top, linked)
                 linked += 1

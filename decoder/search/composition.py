@@ -1,31 +1,31 @@
-"""The one large HMM, composed from phones, pronunciations and a word graph as it is explored.
+"""The one large HMM, composed on the fly from triphones, the lexical tree and a word graph.
 
-A node is an emitting state. It stands for a history of the word graph, a branch of the prefix tree,
-a tied state, and the set of next phones that are still open. Three things keep the nodes few:
+A node is an emitting state. It stands for a history of the word graph, a branch of the lexical
+tree, a tied state, and the set of next phones that are still open. Three things keep them few:
 
 - The set of next phones splits only where a decision tree tells its members apart.
 - A history backs off as soon as none of its own arcs lies below the branch, which is exact.
 - A word is settled, and the history moves on, as soon as only one entry is left.
 
-Arc weights include a look-ahead to the best word still open, and take it back later, so that every
-whole path has exactly the word graph's score.
+Arc weights include a language-model look-ahead (Ortmanns, Ney and Eiden, 1996) to the best word
+still open, and take it back later, so that every whole path has exactly the word graph's score.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
-from phonotrellis.decoder.acoustic.tying import BEGINS, CONTEXTS, ENDS, LEFT, RIGHT, SILENCE, STEPS
+from phonotrellis.decoder.acoustic.tying import BEGINS, CONTEXTS, ENDS, LEFT, RIGHT, SILENCE
 from phonotrellis.decoder.jit.kernel import bare_kernel, inlined_kernel, int32, int64
-from phonotrellis.decoder.jit.lanes import prefetch
-from phonotrellis.decoder.search.lexical_tree import PAUSE, ROOT, Vocabulary
+from phonotrellis.decoder.jit.lanes import prefetch, trailing_zeros
+from phonotrellis.decoder.search.lexical_tree import PAUSE, ROOT, LexicalTree
 
 EVERY_CONTEXT = (1 << CONTEXTS) - 1
 UNEXPLORED = -1
 CLOSES = 4  # A flag beside the place in the word: the last state of a word, or of silence.
 NODES, ARCS, FULL = range(3)  # The counters.
+_PAST_THE_END = 1 << 8  # A step beyond the last of any phone.
 _NEVER = np.float32(-np.inf)
 
 # What inference reads. `entry` is -1 until the word is settled, and `slot` is the search's own.
@@ -91,14 +91,14 @@ def carried_over(old: Network, kept: NDArray[np.int32], capacity: int) -> Networ
     return new
 
 
-def explore_all(vocabulary: Vocabulary, starts: NDArray[np.int32]) -> Network:
+def explore_all(tree: LexicalTree, starts: NDArray[np.int32]) -> Network:
     """Everything that can be reached from some distinct histories, whose nodes come first."""
-    capacity = 1 << max(10, (32 * min(len(vocabulary.arc_entry), 1 << 13)).bit_length())
+    capacity = 1 << max(10, (32 * min(len(tree.arc_entry), 1 << 13)).bit_length())
     while True:
         network = make_network(capacity)
         for history in starts:
             start_node(network, history)
-        if _explore_all(vocabulary, network):
+        if _explore_all(tree, network):
             nodes, arcs, _ = network.counts
             return network._replace(nodes=network.nodes[:nodes], arcs=network.arcs[:arcs])
         capacity *= 4
@@ -106,7 +106,9 @@ def explore_all(vocabulary: Vocabulary, starts: NDArray[np.int32]) -> Network:
 
 def start_node(network: Network, history: int) -> int:
     """The node, emitting nothing, from which sentences start in `history`; -1 if out of room."""
-    return _intern(network, int(history), PAUSE, 0, SILENCE, STEPS - 1, EVERY_CONTEXT, -1, 0, 0.0)
+    return _intern(
+        network, int(history), PAUSE, 0, SILENCE, _PAST_THE_END, EVERY_CONTEXT, -1, 0, 0.0
+    )
 
 
 @bare_kernel
@@ -122,40 +124,35 @@ def _reindex(network: Network, count: int) -> None:
 
 
 @bare_kernel
-def _explore_all(vocabulary: Vocabulary, network: Network) -> bool:
+def _explore_all(tree: LexicalTree, network: Network) -> bool:
     number = 0
     while number < network.counts[NODES]:
-        if not explore(vocabulary, network, int32(number)):
+        if not explore(tree, network, int32(number)):
             return False
         number += 1
     return True
 
 
 @bare_kernel
-def explore(vocabulary: Vocabulary, network: Network, number: int) -> bool:
+def explore(tree: LexicalTree, network: Network, number: int) -> bool:
     """Give a node its arcs. False if the network ran out of room, and must be replaced."""
-    branches, node, key = vocabulary.branches, network.nodes[number], network.keys[number]
+    branches, node, key = tree.branches, network.nodes[number], network.keys[number]
     first = network.counts[ARCS]
     history, branch, entry = int64(key["history"]), int64(key["branch"]), node["entry"]
     base = -np.float64(node["ahead"])
-    if key["step"] < STEPS - 1:
+    if key["step"] < tree.states_per_phone - 1:
         left, step = int64(key["left"]), key["step"] + 1
-        _emit(vocabulary, network, history, branch, int64(entry), left, step, key["open"], base)
+        _emit(tree, network, history, branch, int64(entry), left, step, key["open"], base)
     else:
         left, parent, settled = int64(branches[branch]["context"]), branch, int64(entry)
-        pausing = onward = base
         if 0 <= entry < branches[branch]["own"]:
             parent, settled = ROOT, -1
-            if branch != PAUSE:
-                pausing += vocabulary.histories[history]["pausing"]
-                onward += vocabulary.histories[history]["onward"]
             if key["open"] >> SILENCE & 1:
-                node["final"] = base + vocabulary.histories[history]["final"]
+                node["final"] = base + tree.histories[history]["final"]
         child = parent + 1
         while child < branches[parent]["after"]:
             if key["open"] >> branches[child]["context"] & 1:
-                paid = pausing if child == PAUSE else onward
-                _enter(vocabulary, network, history, child, settled, left, paid)
+                _enter(tree, network, history, child, settled, left, base)
             child = int64(branches[child]["after"])
     if network.counts[FULL]:
         return False
@@ -178,7 +175,7 @@ def _heaviest_first(arcs: NDArray[Any], first: int, end: int) -> None:
 
 @inlined_kernel
 def _enter(
-    vocabulary: Vocabulary,
+    tree: LexicalTree,
     network: Network,
     history: int,
     branch: int,
@@ -187,13 +184,13 @@ def _enter(
     base: float,
 ) -> None:
     """Add the arcs into the first state of a branch's phone."""
-    here, histories = vocabulary.branches[branch], vocabulary.histories
+    here, histories = tree.branches[branch], tree.histories
     step, anything = int64(0), int64(EVERY_CONTEXT)
     settled_end = here["first"]
     if branch == PAUSE:
-        entry, base = 0, base + float(vocabulary.pause)
+        entry, base = 0, base + float(tree.pause)
     elif entry < 0:
-        while not _has_arcs(vocabulary, history, branch):
+        while not _has_arcs(tree, history, branch):
             base += histories[history]["backoff"]
             history = int64(histories[history]["shorter"])
             if history < 0:
@@ -202,20 +199,20 @@ def _enter(
     for settled in range(here["first"], settled_end):
         at, paid, found = history, base, False
         while at >= 0 and not found:
-            arc = _first_arc(vocabulary, at, settled)
-            while arc < histories[at]["end"] and vocabulary.arc_entry[arc] == settled:
-                target, weight = int64(vocabulary.arc_target[arc]), vocabulary.arc_weight[arc]
+            arc = _first_arc(tree, at, settled)
+            while arc < histories[at]["end"] and tree.arc_entry[arc] == settled:
+                target, weight = int64(tree.arc_target[arc]), tree.arc_weight[arc]
                 cost = paid + weight
-                _emit(vocabulary, network, target, branch, settled, left, step, anything, cost)
+                _emit(tree, network, target, branch, settled, left, step, anything, cost)
                 arc, found = arc + 1, True
             at, paid = int64(histories[at]["shorter"]), paid + histories[at]["backoff"]
     if settled_end < here["end"]:
-        _emit(vocabulary, network, history, branch, entry, left, step, anything, base)
+        _emit(tree, network, history, branch, entry, left, step, anything, base)
 
 
 @bare_kernel
 def _emit(
-    vocabulary: Vocabulary,
+    tree: LexicalTree,
     network: Network,
     history: int,
     branch: int,
@@ -226,7 +223,7 @@ def _emit(
     base: float,
 ) -> None:
     """Add an arc to each tied state that one step of a phone has for the `allowed` next phones."""
-    branches, pending = vocabulary.branches, network.pending
+    branches, pending = tree.branches, network.pending
     here = branches[branch]
     bucket = _bucket(history, branch) & len(network.buckets) - 1
     prefetch(network.buckets, bucket)
@@ -234,22 +231,23 @@ def _emit(
     ends = 0 <= entry < here["own"]
     memo = -1
     if ends or entry < 0:
-        memo = _look_ahead(vocabulary, network, history, int64(ROOT) if ends else branch)
+        memo = _look_ahead(tree, network, history, int64(ROOT) if ends else branch)
         possible = allowed & network.memo[memo]["possible"]
     else:
         possible = 1 << branches[branch + 1]["context"]
 
-    family = here["phone"] * STEPS + step
+    monophone_state = here["phone"] * tree.states_per_phone + step
+    last = step == tree.states_per_phone - 1
     place = BEGINS * (here["depth"] == 1) + ENDS * ends
-    flags = place + CLOSES * (ends and step == STEPS - 1)
-    later_left = int64(vocabulary.alike_left[family + 1, left] if step < STEPS - 1 else 0)
-    pending[0, 0], pending[0, 1] = vocabulary.root[family], possible
+    flags = place + CLOSES * (ends and last)
+    later_left = int64(0 if last else tree.alike_left[monophone_state + 1, left])
+    pending[0, 0], pending[0, 1] = tree.root[monophone_state], possible
     waiting = 1 if possible else 0
     while waiting:
         waiting -= 1
         at, part = pending[waiting, 0], pending[waiting, 1]
         while at >= 0:
-            question = vocabulary.questions[at]
+            question = tree.questions[at]
             if question["about"] == RIGHT:
                 yes = part & question["members"]
                 if yes and yes != part:
@@ -273,7 +271,7 @@ def _emit(
 
 
 @inlined_kernel
-def _look_ahead(vocabulary: Vocabulary, network: Network, history: int, parent: int) -> int:
+def _look_ahead(tree: LexicalTree, network: Network, history: int, parent: int) -> int:
     """The memo for a history and a branch, made from that of the history that it backs off to."""
     done, last = int64(-1), -1
     while done != history:
@@ -284,34 +282,34 @@ def _look_ahead(vocabulary: Vocabulary, network: Network, history: int, parent: 
             memo = (key * _MIXER >> 40) & _MEMOS - 1
             if network.memo[memo]["key"] == key:
                 break
-            if vocabulary.histories[at]["shorter"] == done:
+            if tree.histories[at]["shorter"] == done:
                 network.memo[memo]["key"] = key
-                _make_memo(vocabulary, network, at, parent, memo, last)
+                _make_memo(tree, network, at, parent, memo, last)
                 break
-            at = int64(vocabulary.histories[at]["shorter"])
+            at = int64(tree.histories[at]["shorter"])
         done, last = at, memo
     return last
 
 
 @inlined_kernel
 def _make_memo(
-    vocabulary: Vocabulary, network: Network, history: int, parent: int, memo: int, shorter: int
+    tree: LexicalTree, network: Network, history: int, parent: int, memo: int, shorter: int
 ) -> None:
-    branches, ahead, record = vocabulary.branches, network.ahead, vocabulary.histories[history]
+    branches, ahead, record = tree.branches, network.ahead, tree.histories[history]
     possible = network.memo[shorter]["possible"] if shorter >= 0 else 0
     rest = possible
     while rest:
         ahead[memo, trailing_zeros(rest)] = ahead[shorter, trailing_zeros(rest)] + record["backoff"]
         rest &= rest - 1
-    arc = _first_arc(vocabulary, history, int64(branches[parent]["own"]))
+    arc = _first_arc(tree, history, int64(branches[parent]["own"]))
     child = np.uint32(parent + 1)
-    while arc < record["end"] and vocabulary.arc_entry[arc] < branches[parent]["end"]:
-        while vocabulary.arc_entry[arc] >= branches[child]["end"]:
+    while arc < record["end"] and tree.arc_entry[arc] < branches[parent]["end"]:
+        while tree.arc_entry[arc] >= branches[child]["end"]:
             child = np.uint32(branches[child]["after"])
         context, end = branches[child]["context"], branches[child]["end"]
         best = ahead[memo, context] if possible >> context & 1 else _NEVER
-        while arc < record["end"] and vocabulary.arc_entry[np.uint64(arc)] < end:
-            best = max(best, vocabulary.arc_weight[np.uint64(arc)])
+        while arc < record["end"] and tree.arc_entry[np.uint64(arc)] < end:
+            best = max(best, tree.arc_weight[np.uint64(arc)])
             arc += 1
         ahead[memo, context], possible = best, possible | 1 << context
     if parent == ROOT:  # Silence leads to any word, or to the end.
@@ -325,30 +323,27 @@ def _make_memo(
 
 
 @inlined_kernel
-def _has_arcs(vocabulary: Vocabulary, history: int, branch: int) -> bool:
+def _has_arcs(tree: LexicalTree, history: int, branch: int) -> bool:
     """Whether any of a history's own arcs lies below a branch."""
-    record, here = vocabulary.histories[history], vocabulary.branches[branch]
-    arc = _first_arc(vocabulary, history, int64(here["first"]))
-    return bool(arc < record["end"] and vocabulary.arc_entry[arc] < here["end"])
+    record, here = tree.histories[history], tree.branches[branch]
+    arc = _first_arc(tree, history, int64(here["first"]))
+    return bool(arc < record["end"] and tree.arc_entry[arc] < here["end"])
 
 
 @inlined_kernel
-def _first_arc(vocabulary: Vocabulary, history: int, entry: int) -> int:
+def _first_arc(tree: LexicalTree, history: int, entry: int) -> int:
     """The history's first arc whose entry is not below `entry`."""
-    low = int(vocabulary.histories[history]["first"])
-    high = int(vocabulary.histories[history]["end"])
+    low = int(tree.histories[history]["first"])
+    high = int(tree.histories[history]["end"])
     guess = low + entry - 1  # Right for a history with one arc for every entry, as the shortest is.
-    if (
-        low < guess < high
-        and vocabulary.arc_entry[guess - 1] < entry <= vocabulary.arc_entry[guess]
-    ):
+    if low < guess < high and tree.arc_entry[guess - 1] < entry <= tree.arc_entry[guess]:
         return guess
     count = high - low
     while count > 1:
         half = count >> 1
-        low += half * (vocabulary.arc_entry[np.uint64(low + half - 1)] < entry)
+        low += half * (tree.arc_entry[np.uint64(low + half - 1)] < entry)
         count -= half
-    return low + int(count == 1 and vocabulary.arc_entry[np.uint64(low)] < entry)
+    return low + int(count == 1 and tree.arc_entry[np.uint64(low)] < entry)
 
 
 @inlined_kernel

@@ -1,4 +1,7 @@
-"""Forward-backward over explored networks, keeping only the nodes within a beam."""
+"""The expectation step of Baum-Welch: scaled forward-backward over an explored HMM, within a beam.
+
+Rabiner, "A tutorial on hidden Markov models", 1989.
+"""
 
 import math
 from collections.abc import Sequence
@@ -8,11 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from phonotrellis.decoder.acoustic.gmm import Mixtures
-from phonotrellis.decoder.acoustic.scorer import Scorer, begin_block, make_scorer, score
+from phonotrellis.decoder.acoustic.scorer import BLOCK, Scorer, begin_block, score
 from phonotrellis.decoder.acoustic.statistics import Occupancy
+from phonotrellis.decoder.acoustic.transitions import TransitionModel
 from phonotrellis.decoder.jit.kernel import bare_kernel
-from phonotrellis.decoder.jit.lanes import WIDTH
 from phonotrellis.decoder.search.composition import ARC, NODE
 
 _CELL = np.dtype([("node", "i4"), ("state", "i4"), ("alpha", "f8"), ("emission", "f8")], align=True)
@@ -40,7 +42,8 @@ def forward_backward(
     nodes: NDArray[Any],
     arcs: NDArray[Any],
     starts: NDArray[np.int32],
-    mixtures: Mixtures,
+    scorer: Scorer,
+    transitions: TransitionModel,
     frames: NDArray[np.float32],
     first_frame: NDArray[np.int64],
     *,
@@ -53,8 +56,7 @@ def forward_backward(
     Log-likelihoods are multiplied by `scale`. A clip that has no path within `beam` is tried with
     wider ones. Shares of a frame that are not above `least` are left out of the occupancy.
     """
-    scorer = make_scorer(mixtures)
-    stay = mixtures.stay.astype(np.float64)
+    self_loop = transitions.self_loop.astype(np.float64)
     chances = np.exp(arcs["weight"].astype(np.float64))
     cells, shares = np.empty(1 << 18, _CELL), np.empty(4 * len(frames) + 1, _SHARE)
     first_cell = np.zeros(np.diff(first_frame).max(initial=0) + 2, np.int64)
@@ -65,7 +67,7 @@ def forward_backward(
     used = 0
     for clip in np.flatnonzero((starts >= 0) & (np.diff(first_frame) > 0)):
         first, end = first_frame[clip : clip + 2].tolist()
-        trellis = nodes, arcs, chances, stay, first_cell, carried
+        trellis = nodes, arcs, chances, self_loop, first_cell, carried
         width = min(beam, _WIDEST)
         while True:
             clip_frames, start = frames[first:end], int(starts[clip])
@@ -83,13 +85,14 @@ def forward_backward(
                 shares = np.concatenate([shares[:used], np.empty(int(most), _SHARE)])
             used = _backward(*trellis, cells, first, end, least, shares, used, likeliest, counts)
     shares = shares[:used]
-    occupancy = Occupancy.sort(shares["frame"], shares["state"], shares["weight"], mixtures.states)
+    occupancy = Occupancy.sort(shares["frame"], shares["state"], shares["weight"], len(self_loop))
     return Posteriors(occupancy, totals, likeliest, *counts.T)
 
 
 def expected_ends(
     paths: Sequence[NDArray[np.int32]],
-    mixtures: Mixtures,
+    scorer: Scorer,
+    transitions: TransitionModel,
     clips: Sequence[NDArray[np.float32]],
     *,
     scale: float,
@@ -110,7 +113,7 @@ def expected_ends(
     frames = np.concatenate(clips), np.cumsum([0, *map(len, clips)])
     starts = first[:-1].astype(np.int32)
     found = forward_backward(
-        nodes, arcs, starts, mixtures, *frames, scale=scale, beam=beam, least=1
+        nodes, arcs, starts, scorer, transitions, *frames, scale=scale, beam=beam, least=1
     )
     return [visits[1:].cumsum() for visits in np.split(found.visits, first[1:-1])]
 
@@ -120,7 +123,7 @@ def _forward(
     nodes: NDArray[Any],
     arcs: NDArray[Any],
     chances: NDArray[np.float64],
-    stay: NDArray[np.float64],
+    self_loop: NDArray[np.float64],
     first_cell: NDArray[np.int64],
     carried: NDArray[np.float64],
     cells: NDArray[Any],
@@ -134,7 +137,7 @@ def _forward(
     cells[0]["node"], cells[0]["state"], cells[0]["alpha"] = start, -1, 1.0
     low, high, total = 0, 1, 0.0
     for t in range(len(frames)):
-        if t % WIDTH == 0:
+        if t % BLOCK == 0:
             begin_block(scorer, frames, t, len(frames))
         first_cell[t] = count = high
         room = True
@@ -146,7 +149,7 @@ def _forward(
                 break
             leaving = cell["alpha"]
             if t:
-                staying = leaving * stay[cell["state"]]
+                staying = leaving * self_loop[cell["state"]]
                 leaving -= staying
                 count = _add(cells, count, carried, cell["node"], cell["state"], staying)
             for a in range(node["first"], node["end"]):
@@ -158,7 +161,7 @@ def _forward(
         for c in range(high, count):
             cell = cells[c]
             cell["alpha"], carried[cell["node"]] = carried[cell["node"]], 0.0
-            cell["emission"] = scale * score(scorer, cell["state"], t % WIDTH)
+            cell["emission"] = scale * score(scorer, cell["state"], t % BLOCK)
             peak = max(peak, cell["emission"])
         if not room:
             return np.nan
@@ -183,7 +186,7 @@ def _forward(
     ending = 0.0
     for c in range(low, high):
         cell = cells[c]
-        ending += cell["alpha"] * (1 - stay[cell["state"]]) * _final(nodes, cell["node"])
+        ending += cell["alpha"] * (1 - self_loop[cell["state"]]) * _final(nodes, cell["node"])
     return total + math.log(ending) if ending > 1e-290 else -np.inf
 
 
@@ -214,7 +217,7 @@ def _backward(
     nodes: NDArray[Any],
     arcs: NDArray[Any],
     chances: NDArray[np.float64],
-    stay: NDArray[np.float64],
+    self_loop: NDArray[np.float64],
     first_cell: NDArray[np.int64],
     carried: NDArray[np.float64],
     cells: NDArray[Any],
@@ -230,7 +233,9 @@ def _backward(
     last = end - first - 1
     norm = 0.0
     for c in range(first_cell[last], first_cell[last + 1]):
-        norm += cells[c]["alpha"] * (1 - stay[cells[c]["state"]]) * _final(nodes, cells[c]["node"])
+        norm += (
+            cells[c]["alpha"] * (1 - self_loop[cells[c]["state"]]) * _final(nodes, cells[c]["node"])
+        )
     for t in range(last, -1, -1):
         best = 0.0
         for c in range(first_cell[t], first_cell[t + 1]):
@@ -239,8 +244,8 @@ def _backward(
             onward = _final(nodes, cell["node"]) / norm if t == last else 0.0
             for a in range(node["first"], node["end"]):
                 onward += chances[a] * carried[arcs[a]["target"]]
-            staying = stay[state] * carried[cell["node"]]
-            beta = staying + (1 - stay[state]) * onward
+            staying = self_loop[state] * carried[cell["node"]]
+            beta = staying + (1 - self_loop[state]) * onward
             share = cell["alpha"] * beta
             cell["emission"] *= beta
             counts[cell["node"], 0] += cell["alpha"] * staying

@@ -1,4 +1,4 @@
-"""What the search leaves behind: the best path, and the rivals that it beat narrowly."""
+"""The lattice that a search leaves: the best path, and the competing hypotheses near it."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,7 +19,7 @@ LINK = np.dtype(
 )
 
 
-class Rivals(NamedTuple):
+class Competitors(NamedTuple):
     """Words (-1 for silence) over frames, each with how far its best path falls short."""
 
     word: NDArray[np.int32]
@@ -52,23 +52,17 @@ class Lattice:
         spans: NDArray[Any] = self.best[self.best["flags"] & CLOSES > 0]
         return spans
 
-    def favouring(self, bonus: NDArray[np.float32]) -> "Lattice":
-        """The same paths, ranked afresh once each word has gained its `bonus`."""
-        links, gains = self.links.copy(), np.zeros(len(self.links) + 1)
-        _favour(links, bonus, gains)
-        return Lattice(links, self.score + float(gains[len(links) - 1]))
-
-    def rivals(self, margin: float) -> Rivals:
+    def competitors(self, margin: float) -> Competitors:
         """Every word on a path within `margin` of the best."""
         shortfall, start = self._shortfalls
         near = np.flatnonzero((shortfall < margin) & (self.links["flags"] & CLOSES > 0))
-        return Rivals(
+        return Competitors(
             self.links["word"][near], start[near], self.links["end"][near], shortfall[near]
         )
 
     def posteriors(self, temperature: float) -> NDArray[np.float64]:
-        """For each span, its word's share of the belief at its middle, among the rival words."""
-        word, start, end, shortfall = self.rivals(np.inf)
+        """For each span, its word's posterior at its middle, among the competing words."""
+        word, start, end, shortfall = self.competitors(np.inf)
         middles = self.spans["end"] - lengths(self.spans["end"]) / 2 - 0.25
         low, high = np.searchsorted(middles, start), np.searchsorted(middles, end)
         rival = np.argsort(shortfall, kind="stable")
@@ -151,23 +145,6 @@ def _trace(links: NDArray[Any], numbers: NDArray[np.int32]) -> int:
             count += 1
         number = links[number]["previous"]
     return count
-
-
-@bare_kernel
-def _favour(links: NDArray[Any], bonus: NDArray[np.float32], gains: NDArray[np.float64]) -> None:
-    """Judge every join again. `gains` is what the best path to each link gains, and ends in a 0."""
-    for number in range(len(links)):
-        link = links[number]
-        gain = gains[link["previous"]]
-        if link["state"] == JOIN:
-            lead = link["lead"] + gain - gains[link["word"]]
-            link["lead"] = abs(lead)
-            if lead < 0:
-                link["previous"], link["word"] = link["word"], link["previous"]
-                gain -= lead
-        elif link["flags"] & CLOSES and link["word"] >= 0:
-            gain += bonus[link["word"]]
-        gains[number] = gain
 
 
 @bare_kernel

@@ -1,4 +1,8 @@
-"""The fixed tables that composition reads: a prefix tree of pronunciations, and the word graph."""
+"""The lexical tree: a prefix tree of pronunciations, joined to the word graph and the state tying.
+
+These are the fixed tables that composition reads. Ney and others, "Improvements in beam search for
+10000-word continuous speech recognition", 1992.
+"""
 
 from typing import Any, NamedTuple
 
@@ -20,7 +24,7 @@ BRANCH = np.dtype(
 HISTORY = np.dtype(
     [
         *((name, "i4") for name in ("first", "end", "shorter")),
-        *((name, "f4") for name in ("backoff", "final", "pausing", "onward")),
+        *((name, "f4") for name in ("backoff", "final")),
     ],
     align=True,
 )
@@ -44,7 +48,7 @@ class Weights(NamedTuple):
     pause: float = 0.0  # The score for each silence.
 
 
-class Vocabulary(NamedTuple):
+class LexicalTree(NamedTuple):
     """Shared by every thread. A history is a state of the word graph, its arcs sorted by entry."""
 
     branches: NDArray[Any]
@@ -58,20 +62,16 @@ class Vocabulary(NamedTuple):
     root: NDArray[np.int32]
     alike_left: NDArray[np.int32]
     pause: np.float32
+    states_per_phone: int
 
 
-def make_vocabulary(
+def make_lexical_tree(
     graph: WordGraph,
     pronunciations: Pronunciations,
     tying: Tying,
     weights: Weights,
-    pauses: NDArray[np.float32] | None = None,
-) -> Vocabulary:
-    """Join the tables. Words without a pronunciation can never be heard.
-
-    `pauses` has two rows: what a word that leads to each history gains if silence follows, and if
-    another word does.
-    """
+) -> LexicalTree:
+    """Join the tables. Words without a pronunciation can never be recognised."""
     word, first_phone, phones, log_probability = pronunciations
     lengths = np.diff(first_phone)
     spelt = np.zeros((len(word) + 1, lengths.max(initial=1) + 1), ">u2")  # Phone + 1; 0 ends it.
@@ -99,11 +99,11 @@ def make_vocabulary(
 
     final = np.where(graph.final_weight > -np.inf, scale * graph.final_weight.clip(-1e4), -np.inf)
     histories = first_arc[:-1], first_arc[1:], graph.backoff_state, scale * graph.backoff_weight
-    return Vocabulary(
+    return LexicalTree(
         branches=branches[:count],
         word=np.append(np.int32(-1), word)[order],
         pronunciation=(order - 1).astype(np.int32),
-        histories=_records(HISTORY, *histories, final, *([] if pauses is None else pauses)),
+        histories=_records(HISTORY, *histories, final),
         arc_entry=arc_entry,
         arc_target=graph.arc_target[source],
         arc_weight=weight.astype(np.float32),
@@ -111,12 +111,13 @@ def make_vocabulary(
         root=tying.root,
         alike_left=tying.alike_left,
         pause=np.float32(weights.pause),
+        states_per_phone=tying.states_per_phone,
     )
 
 
 def _records(kind: np.dtype[Any], *columns: NDArray[Any]) -> NDArray[Any]:
     records = np.zeros(len(columns[0]), kind)
-    for name, column in zip(kind.names or (), columns, strict=False):
+    for name, column in zip(kind.names or (), columns, strict=True):
         records[name] = column
     return records
 

@@ -1,4 +1,4 @@
-"""Pronunciations for the words that a dictionary lacks."""
+"""Grapheme-to-phoneme conversion (G2P): pronunciations for the words that a dictionary lacks."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
@@ -9,14 +9,14 @@ from phonotrellis.lexicon.pronunciation.dictionary import Lexicon
 
 
 @dataclass(frozen=True)
-class Guesser:
+class G2p:
     """The arrays of a `Spelling` or a `LetterToSound`, unpacked only if a word is missing."""
 
     letter_to_sound: Arrays = field(default_factory=dict)
     spelling: Arrays = field(default_factory=dict)
     source: str = "model"
 
-    def ready(self, lexicon: Lexicon) -> "Guesser":
+    def ready(self, lexicon: Lexicon) -> "G2p":
         """Itself or, if it has neither, letter-to-sound learnt from the dictionary in use."""
         if self.spelling or self.letter_to_sound:
             return self

@@ -1,1 +1,1 @@
-"""Times for the words and phones of known text."""
+"""Forced alignment: times for the words and phones of known text."""

@@ -2,40 +2,41 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, islice
-from tempfile import SpooledTemporaryFile
+
+import numpy as np
 
 from phonotrellis.aligning import anchors
 from phonotrellis.aligning.boundaries import refined_ends
 from phonotrellis.aligning.fitting import Fitter
 from phonotrellis.aligning.words import aligned
-from phonotrellis.audio.features.normalisation import Cepstra
+from phonotrellis.audio.features.front_end import Frames
 from phonotrellis.audio.reading.sources import audio_info
 from phonotrellis.corpora import Utterance
 from phonotrellis.lexicon.text.normalising import tokenise
-from phonotrellis.model.acoustic_model import Frames
 from phonotrellis.model.speech_model import Model
+from phonotrellis.parallel.spilling import Room, Spilled
 from phonotrellis.parallel.workers import Workers
 from phonotrellis.recognition.recordings import Recording
-from phonotrellis.recognition.speaker_groups import pooled_results
+from phonotrellis.recognition.speaker_groups import grouped_results
 from phonotrellis.results import Result
 
-_SHELF_BYTES = 1 << 24  # Over half an hour of cepstra; more go to a temporary file.
+_SHELF_BYTES = 1 << 24  # For frames, of which more go to a temporary file.
 
 
 @dataclass(frozen=True)
 class _Part:
     """A minute or less of one recording, its start and end, and its (typed, normal) words."""
 
-    cepstra: Cepstra
+    frames: Frames
     span: tuple[float, float]
     tokens: list[tuple[str, str]]
 
     @property
-    def frames(self) -> Frames:
-        return self.cepstra.frames
+    def seconds(self) -> float:
+        return self.frames.seconds
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class Aligning:
     channel: int | None = None
 
     def __call__(self, group: Sequence[Utterance], workers: Workers) -> list[Result]:
-        recordings = [Recording(self.model.acoustics, each, None, self.channel) for each in group]
+        recordings = [Recording(self.model.acoustic, each, None, self.channel) for each in group]
         return self.results(recordings, [each.text or "" for each in group], workers)
 
     def results(
@@ -54,8 +55,8 @@ class Aligning:
     ) -> list[Result]:
         """A result for each recording of one speaker, with an error if it cannot be read."""
         parts = (self._parts(*pair, workers) for pair in zip(recordings, texts, strict=True))
-        results = pooled_results(
-            recordings, parts, lambda pools, speaker: workers.stream(self._align, pools, speaker)
+        results = grouped_results(
+            recordings, parts, lambda groups, speaker: workers.stream(self._align, groups, speaker)
         )
         return list(map(_to_the_sample, results, recordings))
 
@@ -69,27 +70,24 @@ class Aligning:
         pieces = anchors.sounding(recording)
         head = list(islice(pieces, 2))
         if len(head) < 2:
-            whole = head[0] if head else Cepstra.none(self.model.acoustics.front_end)
+            whole = head[0] if head else self.model.acoustic.front_end.frames(np.zeros(0, "f4"))
             yield _Part(whole, (recording.start, recording.result().duration), tokens)
             return
         words = [word for _, word in tokens]
-        with SpooledTemporaryFile(_SHELF_BYTES) as shelf:
-            everything = anchors.shelved(chain(head, pieces), shelf)
-            plan = anchors.stretches(self.model, everything, words, workers)
-            shelf.seek(0)
-            duration = recording.result().duration
-            for stretch in plan:
-                cepstra = anchors.unshelved(shelf, stretch.pieces)
-                span = stretch.start, min(stretch.end, duration)
-                yield _Part(cepstra, span, tokens[stretch.words])
+        shelf = Spilled(Room(_SHELF_BYTES), 1)
+        shelf.places = [shelf.store(piece) for piece in chain(head, pieces)]
+        duration, shelved = recording.result().duration, iter(shelf)
+        for stretch in anchors.stretches(self.model, shelf, words, workers):
+            frames = Frames.joined(list(islice(shelved, stretch.pieces)))
+            yield _Part(frames, (stretch.start, min(stretch.end, duration)), tokens[stretch.words])
 
-    def _align(self, pool: list[_Part], speaker: str) -> list[Result]:
-        sentences = [[word for _, word in part.tokens] for part in pool]
-        fits = self._fitter.fit([part.cepstra for part in pool], sentences, speaker)
-        ends = refined_ends([fit.heard for fit in fits], self.model.acoustics)
+    def _align(self, group: list[_Part], speaker: str) -> list[Result]:
+        sentences = [[word for _, word in part.tokens] for part in group]
+        fits = self._fitter.fit([part.frames for part in group], sentences, speaker)
+        ends = refined_ends([fit.hypothesis for fit in fits], self.model.acoustic)
         return [
             aligned(fit, own, [typed for typed, _ in part.tokens], part.span)
-            for part, fit, own in zip(pool, fits, ends, strict=True)
+            for part, fit, own in zip(group, fits, ends, strict=True)
         ]
 
 
@@ -100,4 +98,4 @@ def _to_the_sample(result: Result, recording: Recording) -> Result:
     seconds = audio_info(recording.utterance.path).seconds
     if abs(seconds - result.duration) > 1e-3:  # Only a part of it, or its header is an estimate.
         return result
-    return Result.join([result], duration=seconds, path=result.path, name=result.name)
+    return replace(result, duration=seconds, words=Result.join([result], duration=seconds).words)

@@ -1,4 +1,4 @@
-"""Sharing a long transcript among the pieces of its recording.
+"""Long-audio alignment by anchors (Moreno and others, 1998): which words lie in which piece.
 
 The pieces are decoded with an n-gram of the transcript itself. A pause is an anchor where the words
 heard on both sides of it are neighbours in the transcript, so a mistake costs only its own stretch.
@@ -7,22 +7,22 @@ heard on both sides of it are neighbours in the transcript, so a mistake costs o
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, pairwise
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from rapidfuzz.distance import Levenshtein
 
-from phonotrellis.audio.features.mfcc import FRAME_SECONDS
-from phonotrellis.audio.features.normalisation import Cepstra
+from phonotrellis.audio.features.front_end import Frames
 from phonotrellis.lexicon.ngram.model import NgramModel
 from phonotrellis.model.speech_model import Model
 from phonotrellis.parallel.workers import Workers
-from phonotrellis.recognition.decoder import Listener
+from phonotrellis.recognition.decoder import Decoder
+from phonotrellis.recognition.passes import decode
 from phonotrellis.recognition.recordings import Recording
-from phonotrellis.recognition.tasks import word_listener
+from phonotrellis.recognition.tasks import word_decoder
 
-_LONGEST_FRAMES = 6000
+_LONGEST_SECONDS = 60.0
 _ORDER = 3
 _LEAST_RUN = 3  # Fewer words in a row may match by chance.
 
@@ -41,34 +41,19 @@ class _Rough(NamedTuple):
     """What was heard in one piece."""
 
     words: list[str]
-    frames: int
+    seconds: float
     start: float
     end: float
 
 
-def sounding(recording: Recording) -> Iterator[Cepstra]:
+def sounding(recording: Recording) -> Iterator[Frames]:
     """The pieces that have any frames."""
-    return (piece for piece in recording.pieces() if len(piece.frames))
-
-
-def shelved(pieces: Iterable[Cepstra], shelf: IO[bytes]) -> Iterator[Cepstra]:
-    """The pieces, each also written to a file, so that hours of them need no memory."""
-    for piece in pieces:
-        for array in piece.frames, piece.starts, piece.speech:
-            np.save(shelf, array)
-        yield piece
-
-
-def unshelved(shelf: IO[bytes], count: int) -> Cepstra:
-    """The next `count` pieces of such a file, as one."""
-    arrays = [np.load(shelf) for _ in range(3 * count)]
-    frames, starts, speech = (np.concatenate(arrays[field::3]) for field in range(3))
-    return Cepstra(frames, starts, speech)
+    return (piece for piece in recording.pieces() if len(piece))
 
 
 def stretches(
     model: Model,
-    pieces: Iterable[Cepstra],
+    pieces: Iterable[Frames],
     words: Sequence[str],
     workers: Workers,
     *,
@@ -80,8 +65,8 @@ def stretches(
     """
     sayable = [at for at, word in enumerate(words) if word in model.lexicon]
     text = [words[at] for at in sayable]
-    listener = _biased(model, text) if text else None
-    found = list(chain.from_iterable(workers.stream(_listen, pieces, listener, pause)))
+    decoder = _biased(model, text) if text else None
+    found = list(chain.from_iterable(workers.stream(_listen, pieces, decoder, pause)))
     places = _places([word for piece in found for word in piece.words], text)
     bounds = [0, *sayable[1:], len(words)]  # A word with no pronunciation follows the one before.
     cut, first, low = [], 0, 0
@@ -94,28 +79,28 @@ def stretches(
     return cut
 
 
-def _biased(model: Model, text: list[str]) -> Listener:
+def _biased(model: Model, text: list[str]) -> Decoder:
     # The lines of one word let a piece begin and end anywhere in the text.
     lines = [text, *([word] for word in dict.fromkeys(text))]
-    return word_listener(replace(model, language=NgramModel.estimate(lines, _ORDER)), None)
+    return word_decoder(replace(model, language=NgramModel.estimate(lines, _ORDER)), None)
 
 
-def _listen(piece: Cepstra, listener: Listener | None, pause: float) -> list[_Rough]:
-    clock = np.append(piece.starts, piece.starts[-1] + FRAME_SECONDS)
-    if listener is None:
-        return [_Rough([], len(piece.frames), *clock[[0, -1]].tolist())]
-    heard = listener.hear(piece)
-    lattice, words = heard.lattice, listener.spoken(heard.lattice)
-    edges = np.append(0, lattice.spans["end"]) * len(piece.frames) // len(heard.features)
+def _listen(piece: Frames, decoder: Decoder | None, pause: float) -> list[_Rough]:
+    clock = np.append(piece.starts, piece.starts[-1] + piece.step)
+    if decoder is None:
+        return [_Rough([], piece.seconds, *clock[[0, -1]].tolist())]
+    heard = decode(decoder, piece)
+    lattice, words = heard.lattice, decoder.words(heard.lattice)
+    edges = np.append(0, lattice.spans["end"])
     said = np.flatnonzero(lattice.spans["word"] >= 0)
     ends, starts = edges[said[:-1] + 1], edges[said[1:]]
-    gaps = np.flatnonzero((starts - ends) * FRAME_SECONDS >= pause)
+    gaps = np.flatnonzero((starts - ends) * piece.step >= pause)
     counts, frames = (
         np.r_[0, gaps + 1, len(words)],
         np.r_[0, (ends + starts)[gaps] // 2, len(clock) - 1],
     )
     return [
-        _Rough(words[slice(*own)], high - low, *clock[[low, high]].tolist())
+        _Rough(words[slice(*own)], (high - low) * piece.step, *clock[[low, high]].tolist())
         for own, (low, high) in zip(
             pairwise(counts.tolist()), pairwise(frames.tolist()), strict=True
         )
@@ -143,10 +128,10 @@ def _cuts(
     taken = np.cumsum([len(piece.words) for piece in found], dtype=int)
     guesses = np.ceil(np.interp(taken - 0.5, *known)).astype(int).tolist()
     anchored = (places[taken] > 0) & (places[taken - 1] == places[taken] - 1)
-    frames = 0
+    seconds = 0.0
     for number, piece in enumerate(found, 1):
-        frames += piece.frames
+        seconds += piece.seconds
         last = number == len(found)
-        if last or anchored[number - 1] or frames + found[number].frames > _LONGEST_FRAMES:
+        if last or anchored[number - 1] or seconds + found[number].seconds > _LONGEST_SECONDS:
             yield number, guesses[number - 1]
-            frames = 0
+            seconds = 0.0

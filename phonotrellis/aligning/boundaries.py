@@ -11,13 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phonotrellis.audio.features.normalisation import channel_mean
-from phonotrellis.decoder.acoustic.gmm import Mixtures
+from phonotrellis.decoder.acoustic.gmm import Gmms
+from phonotrellis.decoder.acoustic.scorer import make_scorer
 from phonotrellis.decoder.acoustic.statistics import Occupancy, class_moments
-from phonotrellis.decoder.acoustic.tying import STEPS
-from phonotrellis.decoder.acoustic.updates import fit_singles
+from phonotrellis.decoder.acoustic.transitions import TransitionModel
+from phonotrellis.decoder.acoustic.tying import Tying
+from phonotrellis.decoder.acoustic.updates import single_gaussians
 from phonotrellis.decoder.search.forward_backward import expected_ends
-from phonotrellis.model.acoustic_model import Acoustics, Frames
-from phonotrellis.recognition.hypothesis import Heard
+from phonotrellis.model.acoustic_model import AcousticModel, Features
+from phonotrellis.recognition.hypothesis import Hypothesis
 
 Ends = NDArray[np.float64]
 # Frames overlap and are far from independent, so their log-likelihoods are scaled down.
@@ -30,28 +32,48 @@ _PULL = 1.5  # The power of the spectral change by which the frames near a bound
 _NEAR = np.arange(-4, 5)
 
 
-def refined_ends(pool: Sequence[Heard], acoustics: Acoustics) -> list[Ends]:
+def refined_ends(group: Sequence[Hypothesis], acoustic: AcousticModel) -> list[Ends]:
     """For each of one speaker's paths, the fractional frame at which it leaves each state."""
-    found = [heard for heard in pool if len(heard.scores)]
-    refined = iter(_refine(found, acoustics) if found else ())
-    return [next(refined) if len(heard.scores) else np.zeros(0) for heard in pool]
+    found = [each for each in group if len(each.scores)]
+    refined = iter(_refine(found, acoustic) if found else ())
+    return [next(refined) if len(each.scores) else np.zeros(0) for each in group]
 
 
-def _refine(pool: Sequence[Heard], acoustics: Acoustics) -> list[Ends]:
-    states = [heard.lattice.best["state"] for heard in pool]
-    ends = [heard.lattice.best["end"].astype(float) for heard in pool]
+def _refine(group: Sequence[Hypothesis], acoustic: AcousticModel) -> list[Ends]:
+    states = [each.lattice.best["state"] for each in group]
+    ends = [each.lattice.best["end"].astype(float) for each in group]
     if sum(own[-1] for own in ends) < _FEW_FRAMES:
-        ends = _averaged(ends, states, acoustics.final, [h.features for h in pool], _MODEL_SCALE)
+        ends = _averaged(
+            ends,
+            states,
+            acoustic.final_gmms,
+            acoustic.transitions,
+            [h.features for h in group],
+            _MODEL_SCALE,
+        )
     # A long recording may have many speakers, so each piece keeps a little of its own mean.
-    prior, firmness = acoustics.projection.prior_mean, acoustics.projection.firmness
-    mean = channel_mean([heard.recording for heard in pool], prior, firmness)
-    clips = [_plain(h.recording.frames - channel_mean([h.recording], mean, firmness)) for h in pool]
-    families = [acoustics.tying.family[path] for path in states]
-    plain = _fitted(clips, families, ends, len(acoustics.tying.root))
-    return list(map(_pulled, _averaged(ends, families, plain, clips, _PLAIN_SCALE), clips))
+    prior, prior_weight = acoustic.projection.prior_mean, acoustic.projection.prior_weight
+    mean = channel_mean([each.frames for each in group], prior, prior_weight)
+    clips = [_plain(h.frames.values - channel_mean([h.frames], mean, prior_weight)) for h in group]
+    monophone_states = [acoustic.tying.monophone_state[path] for path in states]
+    plain = _fitted(clips, monophone_states, ends, acoustic.tying)
+    return list(
+        map(
+            _pulled,
+            _averaged(
+                ends,
+                monophone_states,
+                plain,
+                TransitionModel.flat(plain.states),
+                clips,
+                _PLAIN_SCALE,
+            ),
+            clips,
+        )
+    )
 
 
-def _plain(cepstra: Frames) -> Frames:
+def _plain(cepstra: Features) -> Features:
     """The first cepstra and their slopes, over the fewest frames that have one."""
     padded = cepstra[np.arange(-1, len(cepstra) + 1).clip(0, len(cepstra) - 1), :_CEPSTRA]
     both = np.hstack([padded[1:-1], padded[2:] - padded[:-2]])
@@ -59,28 +81,35 @@ def _plain(cepstra: Frames) -> Frames:
 
 
 def _fitted(
-    clips: Sequence[Frames], paths: Sequence[NDArray[np.int32]], ends: Sequence[Ends], count: int
-) -> Mixtures:
-    """One Gaussian for each of `count` states, from the frames that the paths give them."""
+    clips: Sequence[Features],
+    paths: Sequence[NDArray[np.int32]],
+    ends: Sequence[Ends],
+    tying: Tying,
+) -> Gmms:
+    """One Gaussian for each monophone state, from the frames that the paths give it."""
+    count = len(tying.root)
     lengths = [np.diff(own.round().astype(int), prepend=0) for own in ends]
     states = np.repeat(np.concatenate(paths), np.concatenate(lengths))
     moments = class_moments(np.concatenate(clips), Occupancy.of_path(states, count))
-    return fit_singles(moments, np.arange(count, dtype=np.int32) // STEPS, _SMOOTHING)
+    return single_gaussians(
+        moments, np.arange(count, dtype=np.int32) // tying.states_per_phone, _SMOOTHING
+    )
 
 
 def _averaged(
     ends: Sequence[Ends],
     paths: Sequence[NDArray[np.int32]],
-    mixtures: Mixtures,
-    clips: Sequence[Frames],
+    gmms: Gmms,
+    transitions: TransitionModel,
+    clips: Sequence[Features],
     scale: float,
 ) -> list[Ends]:
-    """The expected ends under `mixtures`; a clip in which they find no path keeps its `ends`."""
-    expected = expected_ends(paths, mixtures, clips, scale=scale, beam=_BEAM)
+    """The expected ends under `gmms`; a clip in which they find no path keeps its `ends`."""
+    expected = expected_ends(paths, make_scorer(gmms), transitions, clips, scale=scale, beam=_BEAM)
     return [new if new[-1] > 0 else old for old, new in zip(ends, expected, strict=True)]
 
 
-def _pulled(ends: Ends, clip: Frames) -> Ends:
+def _pulled(ends: Ends, clip: Features) -> Ends:
     """Move each end but the last toward the fastest change near it, by a frame at most."""
     change = np.linalg.norm(np.diff(clip[:, :_CEPSTRA], axis=0), axis=1) + 0.1
     near = (ends.round().astype(int)[:, None] + _NEAR).clip(1, len(change))

@@ -8,28 +8,29 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phonotrellis.aligning.graphs import chains, forgiving
-from phonotrellis.audio.features.normalisation import Cepstra
+from phonotrellis.audio.features.front_end import Frames
 from phonotrellis.decoder.acoustic.background import Background
-from phonotrellis.decoder.acoustic.tying import STEPS
+from phonotrellis.decoder.acoustic.tying import Tying
 from phonotrellis.decoder.search.beam_search import Pruning
 from phonotrellis.decoder.search.composition import CLOSES
 from phonotrellis.decoder.search.lexical_tree import Pronunciations, Weights
-from phonotrellis.lexicon.word_graph import WordGraph
 from phonotrellis.model.speech_model import Model
-from phonotrellis.recognition.decoder import Listener
-from phonotrellis.recognition.hypothesis import Heard
+from phonotrellis.recognition.config import DecoderConfig
+from phonotrellis.recognition.decoder import Decoder
+from phonotrellis.recognition.hypothesis import Hypothesis
+from phonotrellis.recognition.passes import adapt_features
 from phonotrellis.recognition.speaker_groups import adaptable
 
 PAUSE, STRAY = -1, -2  # In place of a word's position: silence, and a phone outside the text.
 _WEIGHTS = Weights(pause=-3.0)
-_STRICT_BEAM = 300.0
-_ROUGH = Pruning(beam=120.0, most=400, margin=1e-3)  # Adapting can bear a few wrong frames.
-_FORGIVING = _ROUGH._replace(beam=200.0)
+_ROUGH = Pruning(beam=120.0, max_active=400)  # Adapting can bear a few wrong frames.
+_STRICT = DecoderConfig("strict", (_ROUGH,), Pruning(300.0, 40_000, word_end_beam=0.8))
+_FORGIVING = DecoderConfig("forgiving", (_ROUGH,), _ROUGH._replace(beam=200.0))
 _ALLOWANCE = 3.0  # Nats a frame that a right path may lose to the background for a while.
 # Nats lost beyond that, in one run of frames, before a second search may skip words, and before it
 # may also stray from them, which takes far longer.
 _MAY_SKIP, _MAY_STRAY = 75.0, 140.0
-_SLOWEST_PHONE = 25  # Frames, as the mean over a word.
+_SLOWEST_PHONE = 0.25  # Seconds, as the mean over a word.
 
 
 @dataclass(frozen=True)
@@ -40,8 +41,8 @@ class Fit:
     over speech that sounds like something else.
     """
 
-    listener: Listener
-    heard: Heard
+    decoder: Decoder
+    hypothesis: Hypothesis
     losses: NDArray[np.float32]
     forced: Collection[int] = ()
 
@@ -50,68 +51,80 @@ class Fitter:
     """Finds the paths of one speaker's sentences. Threads may share it."""
 
     def __init__(self, model: Model) -> None:
-        self._acoustics, self._lexicon = model.acoustics, model.lexicon
-        self._background = Background.of(model.acoustics.final)
+        self._acoustic, self._lexicon = model.acoustic, model.lexicon
+        self._background = Background.of(model.acoustic.final_gmms)
 
     def fit(
-        self, pool: Sequence[Cepstra], sentences: Sequence[Sequence[str]], speaker: str
+        self, group: Sequence[Frames], sentences: Sequence[Sequence[str]], speaker: str
     ) -> list[Fit]:
-        """Adapt to the pool, and follow each sentence through its recording."""
+        """Adapt to the group, and follow each sentence through its recording."""
         sayable = [self._sayable(words) for words in sentences]
-        listener, starts = self._strict([list(words.values()) for words in sayable])
-        first = [listener.first_pass(*each, _ROUGH) for each in zip(pool, starts, strict=True)]
-        groups = adaptable(first, speaker, map(" ".join, sentences))
-        adapted = [heard for group in groups for heard in listener.adapt(group)]
-        paths = list(map(listener.final_pass, adapted, starts))
-        crude = [self._background.scores(heard.features) for heard in paths]
+        decoder, starts = self._strict([list(words.values()) for words in sayable])
+        first = [decoder.first_pass(*each) for each in zip(group, starts, strict=True)]
+        parts = adaptable(first, speaker, map(" ".join, sentences))
+        adapted = [
+            hypothesis for part in parts for hypothesis in adapt_features(self._acoustic, part)
+        ]
+        paths = list(map(decoder.final_pass, adapted, starts))
+        crude = [self._background.scores(hypothesis.features) for hypothesis in paths]
         usual = _usual_gap(paths, crude)
         return [
-            self._reconsider(listener, heard, scores - usual, words)
-            for heard, scores, words in zip(paths, crude, sayable, strict=True)
+            self._reconsider(decoder, hypothesis, scores - usual, words)
+            for hypothesis, scores, words in zip(paths, crude, sayable, strict=True)
         ]
 
     def _reconsider(
-        self, listener: Listener, heard: Heard, expected: NDArray[np.float32], words: dict[int, str]
+        self,
+        decoder: Decoder,
+        hypothesis: Hypothesis,
+        expected: NDArray[np.float32],
+        words: dict[int, str],
     ) -> Fit:
         """Keep a strict path, unless it falls well short of the `expected` scores somewhere."""
         if not len(expected):
-            return Fit(listener, heard, expected)
-        worst = _worst_run(heard, expected) if len(heard.scores) else np.inf
+            return Fit(decoder, hypothesis, expected)
+        worst = (
+            _worst_run(hypothesis, expected, self._acoustic.tying)
+            if len(hypothesis.scores)
+            else np.inf
+        )
         if worst > _MAY_SKIP:
-            other = self._forgive(heard, words, straying=worst > _MAY_STRAY)
-            if other.lattice.score > heard.lattice.score:
+            other = self._forgive(hypothesis, words, straying=worst > _MAY_STRAY)
+            if other.lattice.score > hypothesis.lattice.score:
                 other, forced = self._force_skipped(other, words)
-                return Fit(listener, other, expected - other.scores, forced)
-        return Fit(listener, _in_order(heard, list(words)), expected - heard.scores)
+                return Fit(decoder, other, expected - other.scores, forced)
+        return Fit(decoder, _in_order(hypothesis, list(words)), expected - hypothesis.scores)
 
     def _sayable(self, words: Sequence[str]) -> dict[int, str]:
         return {at: word for at, word in enumerate(words) if word in self._lexicon}
 
     def _said(self, words: Sequence[str]) -> Pronunciations:
-        return Pronunciations(*self._lexicon.table(words, self._acoustics.phones))
+        return Pronunciations(*self._lexicon.table(words, self._acoustic.phones))
 
-    def _strict(self, sentences: Sequence[Sequence[str]]) -> tuple[Listener, list[int]]:
+    def _strict(self, sentences: Sequence[Sequence[str]]) -> tuple[Decoder, list[int]]:
         graph, starts = chains(sentences)
-        return self._listener(graph, self._said(graph.words)), starts.tolist()
+        said = self._said(graph.words)
+        return Decoder.build(self._acoustic, graph, said, _WEIGHTS, _STRICT), starts.tolist()
 
-    def _listener(self, graph: WordGraph, said: Pronunciations, *, cut: bool = False) -> Listener:
-        return Listener(self._acoustics, graph, said, _WEIGHTS, beam=_STRICT_BEAM, open_ended=cut)
-
-    def _forgive(self, heard: Heard, words: dict[int, str], *, straying: bool) -> Heard:
+    def _forgive(
+        self, hypothesis: Hypothesis, words: dict[int, str], *, straying: bool
+    ) -> Hypothesis:
         """The best path that may skip words, and perhaps stray from the text between them."""
-        phones = len(self._acoustics.phones) if straying else 1
+        phones = len(self._acoustic.phones) if straying else 1
         graph, said = forgiving(len(words), self._said(list(words.values())), phones)
         # With no strict path to fall back on, one that stops in the middle of a word will do.
-        listener = self._listener(graph, said, cut=not len(heard.scores))
-        listener.pruning = _FORGIVING
-        heard = listener.final_pass(heard)
-        links = heard.lattice.best.copy()
+        cut = not len(hypothesis.scores)
+        decoder = Decoder.build(self._acoustic, graph, said, _WEIGHTS, _FORGIVING, open_ended=cut)
+        hypothesis = decoder.final_pass(hypothesis)
+        links = hypothesis.lattice.best.copy()
         links["word"] = np.array([*words, *[STRAY] * phones, PAUSE])[links["word"]]
-        return heard.following(links)
+        return hypothesis.following(links)
 
-    def _force_skipped(self, heard: Heard, words: dict[int, str]) -> tuple[Heard, set[int]]:
+    def _force_skipped(
+        self, hypothesis: Hypothesis, words: dict[int, str]
+    ) -> tuple[Hypothesis, set[int]]:
         """Lay skipped words over any stray speech in their place: they were probably said oddly."""
-        spans = heard.lattice.spans
+        spans = hypothesis.lattice.spans
         said, edges = spans["word"], np.append(0, spans["end"])
         places, forced = np.r_[-1, said, max(words, default=0) + 1], set[int]()
         for before, after in pairwise([-1, *np.flatnonzero(said >= 0).tolist(), len(said)]):
@@ -120,45 +133,51 @@ class Fitter:
             gap = slice(before + 1, after)
             stray = np.diff(edges)[gap] @ (said[gap] == STRAY)
             phones = sum(len(self._lexicon[word][0].phones) for word in skipped.values())
-            if phones and 0 < stray <= _SLOWEST_PHONE * (phones + 1):
-                patched = self._patch(heard, edges[before + 1], edges[after], skipped)
+            if phones and 0 < stray * hypothesis.frames.step <= _SLOWEST_PHONE * (phones + 1):
+                patched = self._patch(hypothesis, edges[before + 1], edges[after], skipped)
                 if patched:
-                    heard = patched
+                    hypothesis = patched
                     forced.update(skipped)
-        return heard, forced
+        return hypothesis, forced
 
-    def _patch(self, heard: Heard, first: int, end: int, words: dict[int, str]) -> Heard | None:
+    def _patch(
+        self, hypothesis: Hypothesis, first: int, end: int, words: dict[int, str]
+    ) -> Hypothesis | None:
         """The path with `words` in place of all between two frames, if there is room for them."""
-        listener, _ = self._strict([list(words.values())])
-        patch = listener.final_pass(Heard(heard.recording, heard.features[first:end]))
+        decoder, _ = self._strict([list(words.values())])
+        patch = decoder.final_pass(Hypothesis(hypothesis.frames, hypothesis.features[first:end]))
         if not len(patch.scores):
             return None
-        old, new = heard.lattice.best, _in_order(patch, list(words)).lattice.best
+        old, new = hypothesis.lattice.best, _in_order(patch, list(words)).lattice.best
         new["end"] += first
         links = np.concatenate([old[old["end"] <= first], new, old[old["end"] > end]])
-        scores = np.concatenate([heard.scores[:first], patch.scores, heard.scores[end:]])
-        return replace(heard, scores=scores).following(links)
+        scores = np.concatenate([hypothesis.scores[:first], patch.scores, hypothesis.scores[end:]])
+        return replace(hypothesis, scores=scores).following(links)
 
 
-def _usual_gap(paths: Sequence[Heard], crude: Sequence[NDArray[np.float32]]) -> float:
+def _usual_gap(paths: Sequence[Hypothesis], crude: Sequence[NDArray[np.float32]]) -> float:
     """How the background usually scores beside the paths, in nats a frame.
 
     An unfamiliar voice or microphone narrows the paths' lead everywhere, and is no reason for
     doubt. But no lead at all may mean that the whole text is wrong.
     """
-    gaps = [s - heard.scores for heard, s in zip(paths, crude, strict=True) if len(heard.scores)]
+    gaps = [
+        s - hypothesis.scores
+        for hypothesis, s in zip(paths, crude, strict=True)
+        if len(hypothesis.scores)
+    ]
     return min(float(np.median(np.concatenate(gaps))), 0.0) if gaps else 0.0
 
 
-def _worst_run(heard: Heard, expected: NDArray[np.float32]) -> float:
+def _worst_run(hypothesis: Hypothesis, expected: NDArray[np.float32], tying: Tying) -> float:
     """The most that any run of frames loses beyond its allowance, leaving out faint noises."""
-    counted = heard.recording.speech | (heard.lattice.states >= STEPS)
-    total = np.cumsum((expected - heard.scores) * counted - _ALLOWANCE, dtype=float)
+    counted = hypothesis.frames.speech | tying.is_speech(hypothesis.lattice.states)
+    total = np.cumsum((expected - hypothesis.scores) * counted - _ALLOWANCE, dtype=float)
     return float((total - np.minimum.accumulate(np.minimum(total, 0))).max())
 
 
-def _in_order(heard: Heard, positions: Sequence[int]) -> Heard:
+def _in_order(hypothesis: Hypothesis, positions: Sequence[int]) -> Hypothesis:
     """A strict path, with its words renumbered as `positions`."""
-    links = heard.lattice.best.copy()
+    links = hypothesis.lattice.best.copy()
     links["word"][(links["flags"] & CLOSES > 0) & (links["word"] >= 0)] = positions
-    return heard.following(links)
+    return hypothesis.following(links)

@@ -22,9 +22,9 @@ def aligned(
     found: dict[int, Word] = {}
     unexplained: list[tuple[float, float]] = []
     if len(ends):
-        said, trust = fit.heard.lattice.spans["word"].tolist(), _confidences(fit)
+        said, trust = fit.hypothesis.lattice.spans["word"].tolist(), _confidences(fit)
         previous = 0
-        for span, phones, sound in fit.heard.timings(fit.listener.acoustics, ends):
+        for span, phones, sound in fit.hypothesis.timings(fit.decoder.acoustic, ends):
             at, begins, stops = said[span], phones[0].start, phones[-1].end
             if at != STRAY:
                 sure = min(trust[span], 0.25) if at in fit.forced else trust[span]
@@ -36,14 +36,14 @@ def aligned(
             previous = at
     return Result(
         words=tuple(_with_unsaid(found, typed, *within)),
-        acoustic=float(fit.heard.scores.sum(dtype=float)),
+        acoustic=float(fit.hypothesis.scores.sum(dtype=float)),
         unexplained=tuple(unexplained),
     )
 
 
 def _confidences(fit: Fit) -> list[float]:
     """For each span of the path, a number from 0 to 1 that falls as its frames lose more."""
-    edges = np.append(0, fit.heard.lattice.spans["end"])
+    edges = np.append(0, fit.hypothesis.lattice.spans["end"])
     lost = np.diff(np.append(0, fit.losses.cumsum(dtype=float))[edges])
     rate = lost / (np.diff(edges) + 10)  # A brief word may lose by chance.
     return list((0.5 - 0.5 * np.tanh((rate - _DOUBTFUL) / 2)).tolist())

@@ -12,19 +12,25 @@ import click
 @click.option("--arpa", is_flag=True, help="Print the model's language model.")
 def command(model: str | None, as_json: bool, dictionary: bool, arpa: bool) -> None:
     """Describe a model, by default the built-in one."""
-    from phonotrellis.model.speech_model import Model
+    from phonotrellis.recognizer import Recognizer
 
     if as_json + dictionary + arpa > 1:
         raise click.UsageError("give only one of --json, --dictionary and --arpa")
-    loaded = Model.load(model)
-    facts = loaded.describe()
+    loaded = Recognizer.load(model)
+    facts = loaded.info()
     if dictionary or arpa:
-        click.echo(loaded.lexicon.to_text() if dictionary else loaded.language.to_arpa(), nl=False)
+        click.echo(
+            loaded.lexicon.to_text() if dictionary else loaded.language_model.to_arpa(), nl=False
+        )
     elif as_json:
         click.echo(json.dumps(facts, ensure_ascii=False))
     else:
-        notes = facts.pop("notes")
+        notes, passes = facts.pop("notes"), facts.pop("passes")
         facts["phones"] = f"{len(facts['phones'])}: {' '.join(facts['phones'])}"
         facts["adapts_to_speakers"] = "yes" if facts["adapts_to_speakers"] else "no"
         rows = [f"{name.replace('_', ' '):22}{value}" for name, value in facts.items()]
+        rows += [
+            f"{each['pass'] + ' pass':22}beam {each['beam']:.0f}, {each['max_active']} paths"
+            for each in passes
+        ]
         click.echo("\n".join([*rows, "", *notes]))

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from phonotrellis.decoder.acoustic.tying import STEPS
 from phonotrellis.decoder.search.beam_search import Pruning, Search
 from phonotrellis.decoder.search.lattice import Lattice
-from phonotrellis.recognition.decoder import Listener
-from phonotrellis.recognition.hypothesis import Heard
+from phonotrellis.recognition.decoder import Decoder
+from phonotrellis.recognition.hypothesis import Hypothesis
 
 _WIDENINGS = 1, 2, 4, 8
 
@@ -18,9 +17,9 @@ _WIDENINGS = 1, 2, 4, 8
 class Trellis:
     """The beam, frame by frame. `times` is each frame's start and `paths` counts its survivors.
 
-    `behind[frame, phone * STEPS + step]` is how many nats the best path in that step of that phone
-    lies behind the leader: infinity if the beam, `width` nats wide, held none. A frame lasts `step`
-    seconds.
+    `behind` has a column for each state of each phone in turn: how many nats the best path in that
+    state lies behind the leader, or infinity if the beam, `width` nats wide, held none. A frame
+    lasts `step` seconds.
     """
 
     times: NDArray[np.float64]
@@ -29,6 +28,11 @@ class Trellis:
     paths: NDArray[np.int64]
     width: float
     step: float
+
+    @property
+    def states_per_phone(self) -> int:
+        """How many columns of `behind` each phone has."""
+        return int(self.behind.shape[1]) // len(self.phones)
 
 
 @dataclass(frozen=True)
@@ -41,43 +45,45 @@ class RivalWord:
     behind: float
 
 
-def watch(listener: Listener, heard: Heard) -> Trellis:
+def watch(decoder: Decoder, heard: Hypothesis) -> Trellis:
     """Repeat the last pass a frame at a time."""
-    acoustics, frames = listener.acoustics, heard.features
-    behind = np.full((len(frames), len(acoustics.phones) * STEPS), np.inf, np.float32)
+    acoustic, frames = decoder.acoustic, heard.features
+    behind = np.full((len(frames), len(acoustic.tying.root)), np.inf, np.float32)
     paths = np.zeros(len(frames), np.int64)
-    search = _started(listener, listener.pruning_for(heard))
+    search = _started(decoder, decoder.config.final_pass)
     for frame in range(len(frames)):
         search.advance(frames[frame : frame + 1])
         tokens = search.active
-        np.minimum.at(behind[frame], acoustics.tying.family[tokens["state"]], tokens["behind"])
+        np.minimum.at(
+            behind[frame], acoustic.tying.monophone_state[tokens["state"]], tokens["behind"]
+        )
         paths[frame] = len(tokens)
-    times, step = heard.recording.starts, heard.recording.step
-    return Trellis(times, acoustics.phones, behind, paths, listener.pruning.beam, step)
+    times, step = heard.frames.starts, heard.frames.step
+    return Trellis(times, acoustic.phones, behind, paths, decoder.config.final_pass.beam, step)
 
 
-def nearest_rival(listener: Listener, heard: Heard) -> tuple[list[str] | None, Lattice]:
+def nearest_rival(decoder: Decoder, heard: Hypothesis) -> tuple[list[str] | None, Lattice]:
     """The best other words, if any, and the lattice that has them.
 
     A clear winner leaves no rival in the search's own lattice, so the search is widened for one.
     """
-    spoken, usual = listener.spoken(heard.lattice), listener.pruning_for(heard)
-    lattice, margin = heard.lattice, usual.margin
+    spoken, usual = decoder.words(heard.lattice), decoder.config.final_pass
+    lattice, margin = heard.lattice, usual.lattice_beam
     for widening in *_WIDENINGS, None:
         for numbers, _ in lattice.alternatives(2, margin) if len(lattice.links) else ():
-            if (words := [listener.graph.words[number] for number in numbers]) != spoken:
+            if (words := [decoder.graph.words[number] for number in numbers]) != spoken:
                 return words, lattice
         if widening:
             margin = widening * usual.beam
-            search = _started(listener, Pruning(margin, usual.most, margin, timing=usual.timing))
+            search = _started(decoder, Pruning(margin, usual.max_active, margin))
             search.advance(heard.features)
             lattice = search.lattice()
     return None, heard.lattice
 
 
-def rival_words(listener: Listener, heard: Heard, lattice: Lattice) -> tuple[RivalWord, ...]:
+def rival_words(decoder: Decoder, heard: Hypothesis, lattice: Lattice) -> tuple[RivalWord, ...]:
     """The lattice's losing words, nearest first, with only the best timing of each."""
-    rivals, clock, step = lattice.rivals(np.inf), heard.recording.starts, heard.recording.step
+    competitors, clock, step = lattice.competitors(np.inf), heard.frames.starts, heard.frames.step
     won = heard.lattice.spans
     covered: dict[int, NDArray[np.bool_]] = {}
 
@@ -89,17 +95,15 @@ def rival_words(listener: Listener, heard: Heard, lattice: Lattice) -> tuple[Riv
 
     for word, start, end in zip(won["word"], [0, *won["end"]], won["end"], strict=False):
         is_new(word, start, end)
-    order = np.argsort(rivals.shortfall, kind="stable")
+    order = np.argsort(competitors.shortfall, kind="stable")
     return tuple(
-        RivalWord(listener.graph.words[word], clock.item(start), clock.item(end - 1) + step, gap)
+        RivalWord(decoder.graph.words[word], clock.item(start), clock.item(end - 1) + step, gap)
         for word, start, end, gap in zip(
-            *(column[order].tolist() for column in rivals), strict=True
+            *(column[order].tolist() for column in competitors), strict=True
         )
         if word >= 0 and is_new(word, start, end)
     )
 
 
-def _started(listener: Listener, pruning: Pruning) -> Search:
-    search = listener.search
-    search.start(listener.graph.start, listener.acoustics.final, pruning)
-    return search
+def _started(decoder: Decoder, pruning: Pruning) -> Search:
+    return decoder.started(decoder.scorer(decoder.acoustic.final_gmms), pruning)

@@ -15,15 +15,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from phonotrellis.decoder.acoustic.gmm import Mixtures
+from phonotrellis.decoder.acoustic.gmm import Gmms
 from phonotrellis.decoder.acoustic.scorer import all_scores
-from phonotrellis.decoder.acoustic.tying import STEPS
 from phonotrellis.decoder.hmm import HMM, LogLikelihoods, checks
 from phonotrellis.decoder.hmm.emissions import as_rows
 from phonotrellis.decoder.jit.kernel import bare_kernel
 from phonotrellis.decoder.search.composition import CLOSES, explore_all
 from phonotrellis.errors import PhonotrellisError
-from phonotrellis.recognition.decoder import Listener
+from phonotrellis.recognition.decoder import Decoder
 
 _log = logging.getLogger(__name__)
 END = "<end>"
@@ -52,13 +51,13 @@ class SpeechState(NamedTuple):
 class _FrameScores:
     """Log-likelihoods of features, steps by states. The last state emits `END` and nothing else."""
 
-    mixtures: Mixtures
+    gmms: Gmms
     tied: NDArray[np.int32]
 
     def __call__(self, observations: Any) -> Floats:
         steps = list(checks.as_steps(observations, "the features"))
         ends = np.array([isinstance(step, str) and step == END for step in steps], bool)
-        dimensions = self.mixtures.means.shape[1]
+        dimensions = self.gmms.means.shape[1]
         blank = np.full(dimensions, np.nan)
         steps = [blank if end or s is None else s for s, end in zip(steps, ends, strict=True)]
         frames = as_rows(steps or np.zeros((0, dimensions)), "the features")
@@ -70,25 +69,25 @@ class _FrameScores:
         missing = np.asarray(np.isnan(frames).all(axis=1))
         frames = np.where(missing[:, None], 0, frames)
         checks.require(np.abs(frames) < 1e9, frames, "features", "each must be a modest number")
-        tied = all_scores(self.mixtures, np.ascontiguousarray(frames, np.float32))
+        tied = all_scores(self.gmms, np.ascontiguousarray(frames, np.float32))
         table = np.column_stack([tied, np.full(len(tied), -np.inf)])
         table[missing] = 0
         table[ends, :-1] = -np.inf
         return table.take(np.append(self.tied, -1), axis=1)
 
 
-def composed_hmm(listener: Listener) -> HMM:
+def composed_hmm(decoder: Decoder) -> HMM:
     """Every state that the search could reach, and a last one for the end of the sentence.
 
     Observations are the frames of the last pass. Follow them with `END` to say that the sentence
     is over: Viterbi then finds the path that an unbounded beam would.
     """
-    _check_size(len(listener.vocabulary.arc_entry), MOST_WORD_ARCS, "word arcs")
-    network = explore_all(listener.vocabulary, np.array([listener.graph.start], np.int32))
+    _check_size(len(decoder.tree.arc_entry), MOST_WORD_ARCS, "word arcs")
+    network = explore_all(decoder.tree, np.array([decoder.graph.start], np.int32))
     nodes, arcs = network.nodes, network.arcs
     _check_size(len(nodes), MOST_STATES, "states")
-    mixtures = listener.acoustics.final
-    scores = mixtures.moves(listener.pruning.timing)[nodes["state"]].astype(float)
+    gmms = decoder.acoustic.final_gmms
+    scores = decoder.acoustic.transitions.scores[nodes["state"]].astype(float)
     scores[0] = -np.inf, 0  # Node 0 is the start; it emits nothing.
     future, stay = _futures(nodes, arcs, scores)
     if future[0] == -np.inf:
@@ -115,8 +114,8 @@ def composed_hmm(listener: Listener) -> HMM:
     return HMM(
         table[[0]].toarray()[0, kept],
         table[kept][:, kept],
-        LogLikelihoods(_FrameScores(mixtures, nodes["state"][alive])),
-        states=_names(listener, nodes[alive]),
+        LogLikelihoods(_FrameScores(gmms, nodes["state"][alive])),
+        states=_names(decoder, nodes[alive]),
     )
 
 
@@ -157,14 +156,17 @@ def _sweep(nodes: NDArray[Any], arcs: NDArray[Any], dwelling: Floats, future: Fl
     return gain
 
 
-def _names(listener: Listener, nodes: NDArray[Any]) -> list[SpeechState]:
-    phones, words = listener.acoustics.phones, [*listener.graph.words, ""]
-    family = listener.acoustics.tying.family[nodes["state"]]
-    word = np.where(nodes["entry"] < 0, -1, listener.vocabulary.word[nodes["entry"]])
+def _names(decoder: Decoder, nodes: NDArray[Any]) -> list[SpeechState]:
+    phones, words = decoder.acoustic.phones, [*decoder.graph.words, ""]
+    monophone_state = decoder.acoustic.tying.monophone_state[nodes["state"]]
+    word = np.where(nodes["entry"] < 0, -1, decoder.tree.word[nodes["entry"]])
     closes = (nodes["flags"] & CLOSES > 0) & (word >= 0)
-    columns = zip(family.tolist(), word.tolist(), closes.tolist(), strict=True)
+    steps = decoder.acoustic.tying.states_per_phone
+    columns = zip(monophone_state.tolist(), word.tolist(), closes.tolist(), strict=True)
     names = [
-        SpeechState(number, phones[family // STEPS], family % STEPS, words[word], closes)
-        for number, (family, word, closes) in enumerate(columns)
+        SpeechState(
+            number, phones[monophone_state // steps], monophone_state % steps, words[word], closes
+        )
+        for number, (monophone_state, word, closes) in enumerate(columns)
     ]
     return [*names, SpeechState(len(names), END, 0, "", False)]

@@ -8,14 +8,14 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from phonotrellis.decoder.acoustic.tying import STEPS
+from phonotrellis.decoder.search.beam_search import Pruning
 from phonotrellis.decoder.search.lexical_tree import Pronunciations
 from phonotrellis.errors import PhonotrellisError, some
-from phonotrellis.lexicon.ngram.tree import MOST_ORDER
 from phonotrellis.lexicon.word_graph import WordGraph
 from phonotrellis.model.speech_model import Model
-from phonotrellis.recognition.decoder import Listener
-from phonotrellis.recognition.hypothesis import Heard
+from phonotrellis.recognition.config import DecoderConfig
+from phonotrellis.recognition.decoder import Decoder
+from phonotrellis.recognition.hypothesis import Hypothesis
 from phonotrellis.results import Phone
 
 # A word's pronunciations, each with what the search adds for it beside the word's own probability.
@@ -37,7 +37,7 @@ class Reading:
     """The best path through some words. Scores are in nats, weighted as the search weighs them.
 
     `ending` is the language's score for stopping there. For each frame, `sounds` holds the score
-    of its features and of the move that follows, and `steps` holds `phone * STEPS + step`.
+    of its features and of the move that follows, and `steps` holds its monophone state.
     """
 
     spans: tuple[Span, ...] = field(repr=False)
@@ -74,51 +74,44 @@ class Reading:
         return self.sound + self.language
 
 
-def read_as(words: Sequence[str], heard: Heard, listener: Listener, model: Model) -> Reading | None:
+def read_as(
+    words: Sequence[str], heard: Hypothesis, decoder: Decoder, model: Model
+) -> Reading | None:
     """Fit `words` to the features that were heard, with no beam. None if they are too many."""
-    if len(words) * STEPS > len(heard.features):
+    if len(words) * decoder.acoustic.tying.states_per_phone > len(heard.features):
         return None
-    acoustics, weights = listener.acoustics, listener.weights
+    acoustic, weights = decoder.acoustic, decoder.weights
     # A vocabulary needs a word, so pure silence gets one on an arc that no path reaches.
     arcs = [(n, word, n + 1, 0.0) for n, word in enumerate(words)]
-    spare = 1, listener.graph.words[int(listener.vocabulary.word.max())], 1, 0.0
+    spare = 1, decoder.graph.words[int(decoder.tree.word.max())], 1, 0.0
     chain = WordGraph.from_arcs(arcs or [spare], {len(words): 0.0})
-    ways = _ways(chain.words, listener, model)
-    said = _table([ways[word] for word in chain.words], acoustics.phones)
+    ways = _ways(chain.words, decoder, model)
+    said = _table([ways[word] for word in chain.words], acoustic.phones)
     unweighted = weights._replace(language=1.0, word_penalty=0.0)
-    histories = (words[:n][-MOST_ORDER:] for n in range(len(chain.final_weight)))
-    pauses = listener.pauses(np.array([_chances(listener.graph, each)[-1] for each in histories]))
-    forcer = Listener(acoustics, chain, said, unweighted, beam=np.inf, pauses=pauses)
-    timing = listener.pruning_for(heard).timing
-    forcer.pruning = forcer.pruning._replace(timing=timing)
-    forced = forcer.final_pass(heard)
+    unpruned = DecoderConfig("unpruned", (), Pruning())
+    forced = Decoder.build(acoustic, chain, said, unweighted, unpruned).final_pass(heard)
     if not len(forced.lattice.links):
         return None
 
     def weighted(log_probability: float) -> float:
         return weights.language * log_probability if log_probability > -np.inf else -np.inf
 
-    *chances, ending = _chances(listener.graph, words)
+    *chances, ending = _chances(decoder.graph, words)
     spans = [Span("", end, weights.pause) for end in forced.lattice.spans["end"].tolist()]
-    silent = forced.lattice.spans["word"] < 0
-    for word, chance, (pausing, onward), (at, phones, _) in zip(
-        words, chances, pauses.T[1:].tolist(), forced.timings(acoustics), strict=False
-    ):
+    for word, chance, (at, phones, _) in zip(words, chances, forced.timings(acoustic), strict=True):
         way = ways[word][tuple(phone.phone for phone in phones)]
-        if at + 1 < len(spans):
-            way += pausing if silent[at + 1] else onward
         spans[at] = Span(word, spans[at].end, weighted(chance) + way, phones)
     states = forced.lattice.states
     leaving = np.bincount(forced.lattice.best["end"] - 1)
-    moves = acoustics.final.moves(timing)[states, leaving]
+    moves = acoustic.transitions.scores[states, leaving]
     sounds = np.add(forced.scores, moves, dtype=np.float64)
-    return Reading(tuple(spans), weighted(ending), sounds, acoustics.tying.family[states])
+    return Reading(tuple(spans), weighted(ending), sounds, acoustic.tying.monophone_state[states])
 
 
-def _ways(words: Sequence[str], listener: Listener, model: Model) -> dict[str, Ways]:
-    """How each word is said: as the listener has it, or else as the model would."""
-    ways = {word: _listened_for(word, listener) for word in words}
-    names, weights = set(listener.acoustics.phones), listener.weights
+def _ways(words: Sequence[str], decoder: Decoder, model: Model) -> dict[str, Ways]:
+    """How each word is said: as the decoder has it, or else as the model would."""
+    ways = {word: _listened_for(word, decoder) for word in words}
+    names, weights = set(decoder.acoustic.phones), decoder.weights
     for word, entries in model.pronounce(word for word in words if not ways[word]).items():
         ways[word] = {
             entry.phones: weights.language * math.log(entry.probability) - weights.word_penalty
@@ -130,20 +123,20 @@ def _ways(words: Sequence[str], listener: Listener, model: Model) -> dict[str, W
     return ways
 
 
-def _listened_for(word: str, listener: Listener) -> Ways:
-    """A word's ways in the search's own tables, which know of bare phones and keywords' boosts."""
-    graph, vocabulary = listener.graph, listener.vocabulary
+def _listened_for(word: str, decoder: Decoder) -> Ways:
+    """A word's ways in the search's own tables, which know of phone loops and keywords' boosts."""
+    graph, tree = decoder.graph, decoder.tree
     number = graph.words.index(word) if word in graph.words else -1
     chances = graph.arc_weight[graph.arc_word == number]
     if not np.isfinite(chances).any():
         return {}
-    branches, ways = vocabulary.branches[1:], {}
-    for entry in np.flatnonzero(vocabulary.word == number):
+    branches, ways = tree.branches[1:], {}
+    for entry in np.flatnonzero(tree.word == number):
         path = branches["phone"][(branches["first"] <= entry) & (entry < branches["end"])]
         # Each of the entry's arcs is one of the word's, weighted, plus the same score for the way.
-        best = vocabulary.arc_weight[vocabulary.arc_entry == entry].max()
-        phones = tuple(listener.acoustics.phones[phone] for phone in path)
-        ways[phones] = float(best - listener.weights.language * chances.max())
+        best = tree.arc_weight[tree.arc_entry == entry].max()
+        phones = tuple(decoder.acoustic.phones[phone] for phone in path)
+        ways[phones] = float(best - decoder.weights.language * chances.max())
     return ways
 
 

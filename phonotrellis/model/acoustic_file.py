@@ -1,119 +1,108 @@
-"""Acoustics as a header and arrays. Kernels trust what they are given, so loading checks it all."""
+"""An acoustic model as a header and arrays, each of which is checked as it loads."""
 
-from dataclasses import asdict, fields
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from phonotrellis.audio.features.mfcc import FrontEnd
+from phonotrellis.audio.features.front_end import FrontEnd
+from phonotrellis.audio.features.mfcc import Mfcc
 from phonotrellis.audio.features.normalisation import CONTEXT
-from phonotrellis.decoder.acoustic.fmllr import SpeakerSpace
-from phonotrellis.decoder.acoustic.gmm import Mixtures
-from phonotrellis.decoder.acoustic.tying import CONTEXTS, PLACE, SILENCE, STEPS, Tying
-from phonotrellis.lexicon.arrays import require
-from phonotrellis.model.acoustic_model import Acoustics, Projection
-from phonotrellis.model.archive import Archive, under
+from phonotrellis.decoder.acoustic.fmllr import FmllrPrior
+from phonotrellis.decoder.acoustic.gmm import Gmms
+from phonotrellis.decoder.acoustic.transitions import TransitionModel
+from phonotrellis.decoder.acoustic.tying import CONTEXTS, PLACE, SILENCE, Tying
+from phonotrellis.errors import checked_array, checked_number, require
+from phonotrellis.lexicon.arrays import Arrays
+from phonotrellis.model.acoustic_model import AcousticModel, Projection
+from phonotrellis.model.archive import part, under
 
 MOST_PHONES = 20_000
-_PARTS = "projection", "tying", "mixtures", "speakers", "adapted"
-_FRONT_END_RANGES = {
-    "rate": (4000, 48000),
-    "window_seconds": (0.015, 0.1),
-    "preemphasis": (0.0, 1.0),
-    "bands": (2, 128),
-    "cepstra": (1, 128),
-    "lowest_hertz": (0.0, 500.0),
-    "highest_share": (0.5, 1.0),
-}
+_MOST_STATES_PER_PHONE = 5
+_PARTS = "projection", "tying", "transitions", "gmms", "fmllr_prior", "adapted_gmms"
 
 
-def pack(acoustics: Acoustics) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+def pack(model: AcousticModel) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
     """The header's entries, and the arrays."""
-    arrays: dict[str, NDArray[Any]] = {}
+    settings, arrays = model.front_end.pack()
+    arrays = under("front_end", arrays)
     for name in _PARTS:
-        if part := getattr(acoustics, name):
-            arrays |= under(name, {field.name: getattr(part, field.name) for field in fields(part)})
-    header = {
-        "front_end": asdict(acoustics.front_end),
-        "lowest_rate": acoustics.lowest_rate,
-        "phones": acoustics.phones,
-    }
-    return header, arrays
+        if each := getattr(model, name):
+            arrays |= under(name, {field.name: getattr(each, field.name) for field in fields(each)})
+    return {"front_end": settings, "lowest_rate": model.lowest_rate, "phones": model.phones}, arrays
 
 
-def unpack(header: dict[str, Any], arrays: Archive) -> Acoustics:
+def unpack(header: dict[str, Any], arrays: Arrays) -> AcousticModel:
     """Check and load what `pack` returned."""
-    settings, phones = header.get("front_end"), header.get("phones")
+    settings: Any = header.get("front_end")
+    phones: Any = header.get("phones")
     require(isinstance(settings, dict) and isinstance(phones, list), "header")
-    assert settings is not None and phones is not None
     require(2 <= len(phones) <= MOST_PHONES and all(type(p) is str for p in phones), "phone list")
-    front_end = FrontEnd(**{n: number(settings, n, *r) for n, r in _FRONT_END_RANGES.items()})
-    require(front_end.cepstra <= front_end.bands and front_end.rate % 100 == 0, "front end")
-    part = arrays.part("projection")
-    matrix = _floats(part, "matrix", None, None)
-    require(len(matrix) == front_end.cepstra * (2 * CONTEXT + 1) + 1, "projection")
-    size = matrix.shape[1]
-    require(size in range(8, 257, 8), "projection")
-    firmness = _floats(part, "firmness", front_end.cepstra, front_end.cepstra)
-    require(np.linalg.eigvals(firmness).real.min() > 0.5, "projection")
-    tying = _tying(arrays.part("tying"), len(phones))
-    adaptive = len(arrays.part("speakers")) > 0
-    require(not adaptive or arrays["adapted/rotations"].size > 0, "mixtures")
-    return Acoustics(
+    front_end = Mfcc.unpack(settings, part(arrays, "front_end"))
+    projection = _projection(part(arrays, "projection"), front_end)
+    tying, size = _tying(part(arrays, "tying"), len(phones)), projection.matrix.shape[1]
+    states, prior = len(tying.monophone_state), part(arrays, "fmllr_prior")
+    self_loop = checked_array(arrays, "transitions/self_loop", "f4", [states], low=0.01, high=0.99)
+    return AcousticModel(
         front_end,
-        number(header, "lowest_rate", 4000, front_end.rate),
+        checked_number(header, "lowest_rate", 4000, front_end.rate),
         tuple(phones),
-        Projection(_floats(part, "prior_mean", front_end.cepstra), firmness, matrix),
+        projection,
         tying,
-        _mixtures(arrays.part("mixtures"), tying, size),
-        _speakers(arrays.part("speakers"), len(tying.family), size) if adaptive else None,
-        _mixtures(arrays.part("adapted"), tying, size) if adaptive else None,
+        TransitionModel(self_loop),
+        _gmms(part(arrays, "gmms"), tying, size),
+        _fmllr_prior(prior, states, size) if prior else None,
+        _gmms(part(arrays, "adapted_gmms"), tying, size) if prior else None,
     )
 
 
-def number(header: dict[str, Any], name: str, low: float, high: float) -> Any:
-    """An entry of the header, which must have the type of `low` and lie in the range."""
-    value: Any = header.get(name)
-    require(type(value) is type(low) and low <= value <= high, f"header: {name}")
-    return value
+def _projection(arrays: Arrays, front_end: FrontEnd) -> Projection:
+    size = front_end.size
+    matrix = _floats(arrays, "matrix", size * (2 * CONTEXT + 1) + 1, None)
+    weight = _floats(arrays, "prior_weight", size, size)
+    require(matrix.shape[1] in range(8, 257, 8), "projection")
+    require(np.linalg.eigvals(weight).real.min() > 0.5, "projection")
+    return Projection(_floats(arrays, "prior_mean", size), weight, matrix)
 
 
-def _tying(arrays: Archive, phones: int) -> Tying:
-    family = _integers(arrays, "family", None, 0, phones * STEPS)
-    about = _integers(arrays, "about", None, 0, PLACE + 1)
-    states, questions = len(family), len(about)
-    root = _integers(arrays, "root", phones * STEPS, -states, questions)
-    yes, no = (_integers(arrays, name, questions, -states, questions) for name in ("yes", "no"))
-    context = _integers(arrays, "context", phones, 0, CONTEXTS)
-    members = _shaped(arrays, "members", "i", (questions,)).astype(np.int64)
+def _tying(arrays: Arrays, phones: int) -> Tying:
+    def integers(name: str, size: int | None, low: int, end: int) -> Any:
+        return checked_array(arrays, name, "i4", [size], low=low, high=end - 1)
+
+    about = integers("about", None, 0, PLACE + 1)
+    owner = integers("monophone_state", None, 0, phones * _MOST_STATES_PER_PHONE)
+    states, questions = len(owner), len(about)
+    root = integers("root", None, -states, questions)
+    yes, no = (integers(name, questions, -states, questions) for name in ("yes", "no"))
+    context = integers("context", phones, 0, CONTEXTS)
+    members = checked_array(arrays, "members", "i8", [questions])
+    steps, spare = divmod(len(root), phones)
     later = all(((to < 0) | (to > np.arange(questions))).all() for to in (yes, no))
-    ordered = (np.diff(family) >= 0).all() and len(np.unique(family)) == len(root)
-    silent = (root[:STEPS] == ~np.arange(STEPS)).all() and context[SILENCE] == SILENCE
-    require(later and ordered and silent and context[1:].all(), "decision trees")
-    return Tying(context, root, about, members, yes, no, family)
+    ordered = (np.diff(owner) >= 0).all() and np.array_equal(np.unique(owner), range(len(root)))
+    silent = (root[:steps] == ~np.arange(steps)).all() and context[SILENCE] == SILENCE
+    sound = steps > 1 and not spare and later and ordered and silent and context[1:].all()
+    require(sound, "decision trees")
+    return Tying(context, root, about, members, yes, no, owner)
 
 
-def _mixtures(arrays: Archive, tying: Tying, size: int) -> Mixtures:
+def _gmms(arrays: Arrays, tying: Tying, size: int) -> Gmms:
     weights = _floats(arrays, "weights", None, low=1e-30)
-    count, states = len(weights), len(tying.family)
-    first = _integers(arrays, "first", states + 1, 0, count + 1)
-    rotations, stay = (
-        _floats(arrays, "rotations", None, size, size),
-        _floats(arrays, "stay", states),
-    )
-    require(first[0] == 0 and first[-1] == count and (np.diff(first) > 0).all(), "mixtures")
-    require(len(rotations) in (0, len(tying.root)) and (abs(stay - 0.5) < 0.5).all(), "mixtures")
+    count, states = len(weights), len(tying.monophone_state)
+    first = checked_array(arrays, "first", "i4", [states + 1], low=0, high=count)
+    semi_tied = _floats(arrays, "semi_tied", None, size, size)
+    require(first[0] == 0 and first[-1] == count and (np.diff(first) > 0).all(), "GMMs")
+    require(len(semi_tied) in (0, len(tying.root)), "GMMs")
     means = _floats(arrays, "means", count, size)
     variances = _floats(arrays, "variances", count, size, low=1e-8)
-    mixtures = Mixtures(first, weights, means, variances, stay, tying.family, rotations)
-    require(np.isfinite(mixtures.terms[1]).all(), "mixtures")
-    return mixtures
+    gmms = Gmms(first, weights, means, variances, tying.monophone_state, semi_tied)
+    require(np.isfinite(gmms.terms[1]).all(), "GMMs")
+    return gmms
 
 
-def _speakers(arrays: Archive, states: int, size: int) -> SpeakerSpace:
+def _fmllr_prior(arrays: Arrays, states: int, size: int) -> FmllrPrior:
     stiffness = _floats(arrays, "stiffness", None, low=1e-6)
-    return SpeakerSpace(
+    return FmllrPrior(
         _floats(arrays, "means", states, size),
         _floats(arrays, "precisions", states, size, low=1e-8),
         _floats(arrays, "centre", size),
@@ -123,26 +112,5 @@ def _speakers(arrays: Archive, states: int, size: int) -> SpeakerSpace:
     )
 
 
-def _floats(
-    arrays: Archive, name: str, *shape: int | None, low: float = -1e7
-) -> NDArray[np.float32]:
-    values = _shaped(arrays, name, "f", shape)
-    require(values.itemsize <= 4, f"array {name}")
-    values = values.astype(np.float32)
-    require(values.min(initial=1) >= low and values.max(initial=1) <= 1e7, f"array {name}")
-    return values
-
-
-def _integers(
-    arrays: Archive, name: str, size: int | None, low: int, end: int
-) -> NDArray[np.int32]:
-    values = _shaped(arrays, name, "i", (size,))
-    require(((values >= low) & (values < end)).all(), f"array {name}")
-    return values.astype(np.int32)
-
-
-def _shaped(arrays: Archive, name: str, kind: str, shape: tuple[int | None, ...]) -> NDArray[Any]:
-    values = arrays[name]
-    require(values.dtype.kind == kind and values.ndim == len(shape), f"array {name}")
-    require(all(n in (None, m) for n, m in zip(shape, values.shape, strict=True)), f"array {name}")
-    return values
+def _floats(arrays: Arrays, name: str, *shape: int | None, low: float = -1e7) -> Any:
+    return checked_array(arrays, name, "f4", shape, low=low, high=1e7)

@@ -1,4 +1,4 @@
-"""The half of a model that knows sound: from cepstra to the features that its states score."""
+"""The acoustic model: a front end, a projection to features, and phone HMMs that emit those."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,39 +6,48 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from phonotrellis.audio.features.mfcc import FrontEnd
-from phonotrellis.audio.features.normalisation import Cepstra, channel_mean, splice
-from phonotrellis.decoder.acoustic.fmllr import SpeakerSpace, apply
-from phonotrellis.decoder.acoustic.gmm import Mixtures
-from phonotrellis.decoder.acoustic.tying import STEPS, Tying
+from phonotrellis.audio.features.front_end import Frames, FrontEnd
+from phonotrellis.audio.features.normalisation import channel_mean, splice
+from phonotrellis.decoder.acoustic.fmllr import FmllrPrior, apply
+from phonotrellis.decoder.acoustic.gmm import Gmms
+from phonotrellis.decoder.acoustic.transitions import TransitionModel
+from phonotrellis.decoder.acoustic.tying import Tying
 
-Frames = NDArray[np.float32]
+Features = NDArray[np.float32]  # Frames by dimensions, as the GMMs score them.
 SILENCE_NAME = "<sil>"
 
 
 @dataclass(frozen=True)
 class Projection:
-    """Cepstra, less their channel's mean, are spliced and mapped by the affine `matrix`."""
+    """Frames to features: mean normalisation, splicing, and an affine `matrix` of deltas or LDA.
+
+    `prior_mean` and `prior_weight` are as for `channel_mean`. The matrix's last row is the offset.
+    """
 
     prior_mean: NDArray[np.float32]
-    firmness: NDArray[np.float32]
+    prior_weight: NDArray[np.float32]
     matrix: NDArray[np.float32]
 
-    def spliced(self, recording: Cepstra) -> Frames:
+    def inputs(self, frames: Frames) -> Features:
         """What the matrix multiplies, for a recording on its own."""
-        return splice(recording.frames - channel_mean([recording], self.prior_mean, self.firmness))
+        return splice(frames.values - channel_mean([frames], self.prior_mean, self.prior_weight))
 
-    def features(self, pool: Sequence[Cepstra]) -> list[Frames]:
-        """The features of recordings that share a channel."""
-        mean = channel_mean(pool, self.prior_mean, self.firmness)
-        return [apply(self.matrix, splice(recording.frames - mean)) for recording in pool]
+    def features(self, group: Sequence[Frames]) -> list[Features]:
+        """The features of recordings that share a microphone."""
+        mean = channel_mean(group, self.prior_mean, self.prior_weight)
+        return [apply(self.matrix, splice(frames.values - mean)) for frames in group]
 
 
 @dataclass(frozen=True)
-class Acoustics:
-    """`mixtures` score features as they come; `adapted` score them once mapped by `speakers`.
+class AcousticModel:
+    """All that a model knows of sound.
 
-    Phone 0 is silence. `lowest_rate` is the lowest sample rate that the model has learnt to hear.
+    Attributes:
+        lowest_rate: The lowest sample rate that it has learnt to recognise.
+        phones: Their names. Phone 0 is silence.
+        gmms: The speaker-independent GMMs, which score features as they come.
+        fmllr_prior: How speakers differ, if training was speaker-adaptive.
+        adapted_gmms: The GMMs for features that fMLLR has transformed, likewise.
     """
 
     front_end: FrontEnd
@@ -46,40 +55,12 @@ class Acoustics:
     phones: tuple[str, ...]
     projection: Projection
     tying: Tying
-    mixtures: Mixtures
-    speakers: SpeakerSpace | None = None
-    adapted: Mixtures | None = None
+    transitions: TransitionModel
+    gmms: Gmms
+    fmllr_prior: FmllrPrior | None = None
+    adapted_gmms: Gmms | None = None
 
     @property
-    def final(self) -> Mixtures:
-        """The mixtures of the last pass."""
-        return self.adapted or self.mixtures
-
-
-def without_offset(matrix: NDArray[np.floating]) -> NDArray[np.float32]:
-    """A linear map as an affine one."""
-    return np.pad(matrix, [(0, 1), (0, 0)]).astype(np.float32)
-
-
-def speaker_change(
-    speakers: SpeakerSpace,
-    features: Sequence[Frames],
-    states: Sequence[NDArray[np.int32]],
-    enough: int = 20_000,
-) -> Frames:
-    """The change that suits one speaker's recordings, given each frame's state or -1.
-
-    Neighbouring frames say much the same, so beyond `enough` of them a sample serves.
-    """
-    path = np.concatenate(states)
-    speech = np.flatnonzero(path >= STEPS)  # Silence says nothing about the speaker.
-    stride = max(1, len(speech) // enough)
-    return speakers.estimate(
-        np.concatenate(features)[speech[::stride]], path[speech[::stride]], stride
-    )
-
-
-def mapped(speakers: SpeakerSpace, change: Frames, features: Sequence[Frames]) -> list[Frames]:
-    """One speaker's features as the adapted mixtures expect them."""
-    matrix = speakers.matrix(change)
-    return [apply(matrix, frames) for frames in features]
+    def final_gmms(self) -> Gmms:
+        """The GMMs of the last pass."""
+        return self.adapted_gmms or self.gmms

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from phonotrellis.errors import PhonotrellisError
+from phonotrellis.errors import PhonotrellisError, require
 from phonotrellis.outputs.files import replacing
 
 _HEADER = "header.json"
@@ -33,17 +33,19 @@ def write_archive(
             member = io.BytesIO()
             np.save(member, np.ascontiguousarray(array), allow_pickle=False)
             # Measured numbers barely deflate, and are quicker to read as they are.
-            packing = zipfile.ZIP_STORED if array.dtype.kind == "f" else zipfile.ZIP_DEFLATED
+            measured = array.dtype.kind == "f" or array.dtype == np.int8
+            packing = zipfile.ZIP_STORED if measured else zipfile.ZIP_DEFLATED
             archive.writestr(zipfile.ZipInfo(f"{name}.npy"), member.getvalue(), packing)
     with replacing(path) as file:
         file.write(content.getvalue())
 
 
 class Archive(Mapping[str, NDArray[Any]]):
-    """The arrays whose names begin with `prefix`, each unpacked when it is asked for."""
+    """A file's arrays, each unpacked when it is asked for."""
 
-    def __init__(self, archive: zipfile.ZipFile, prefix: str = "") -> None:
-        self._zip, self._prefix = archive, prefix
+    def __init__(self, archive: zipfile.ZipFile) -> None:
+        self._zip = archive
+        self._names = {n[:-4]: None for n in archive.namelist() if n.endswith(".npy")}
 
     @classmethod
     def open(cls, path: str | os.PathLike[str]) -> tuple[dict[str, Any], "Archive"]:
@@ -66,13 +68,9 @@ class Archive(Mapping[str, NDArray[Any]]):
         except (*_DAMAGE, TypeError, OverflowError) as error:
             raise PhonotrellisError("cut off or damaged") from error
 
-    def part(self, name: str) -> "Archive":
-        """The arrays stored under `name/`."""
-        return Archive(self._zip, f"{self._prefix}{name}/")
-
     def __getitem__(self, name: str) -> NDArray[Any]:
         try:
-            member = io.BytesIO(_unpacked(self._zip, f"{self._prefix}{name}.npy", _MOST_BYTES))
+            member = io.BytesIO(_unpacked(self._zip, f"{name}.npy", _MOST_BYTES))
             np.lib.format.read_magic(member)
             shape, _, kind = np.lib.format.read_array_header_1_0(member)
             if kind.kind not in "biuf":
@@ -81,18 +79,43 @@ class Archive(Mapping[str, NDArray[Any]]):
             values = np.frombuffer(member.getbuffer(), kind, math.prod(shape), member.tell())
             return values.reshape(shape)
         except Exception as error:  # The header's parser raises almost anything.
-            raise PhonotrellisError(f"damaged array {self._prefix}{name}") from error
+            raise PhonotrellisError(f"damaged array {name}") from error
 
     def __contains__(self, name: object) -> bool:
-        return name in list(self)
+        return name in self._names
 
     def __iter__(self) -> Iterator[str]:
-        for name in self._zip.namelist():
-            if name.startswith(self._prefix) and name.endswith(".npy"):
-                yield name.removeprefix(self._prefix).removesuffix(".npy")
+        return iter(self._names)
 
     def __len__(self) -> int:
-        return sum(1 for _ in self)
+        return len(self._names)
+
+
+class _Part(Mapping[str, NDArray[Any]]):
+    def __init__(self, arrays: Mapping[str, NDArray[Any]], prefix: str) -> None:
+        self._arrays = arrays
+        self._names = {n.removeprefix(prefix): n for n in arrays if n.startswith(prefix)}
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        require(name in self, f"model: array {name} is missing")
+        return self._arrays[self._names[name]]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._names
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)  # An open zip file cannot be pickled.
+
+
+def part(arrays: Mapping[str, NDArray[Any]], name: str) -> Mapping[str, NDArray[Any]]:
+    """The arrays stored under `name/`, none of which is unpacked until it is asked for."""
+    return _Part(arrays, f"{name}/")
 
 
 def _unpacked(archive: zipfile.ZipFile, name: str, most_bytes: int) -> bytes:
@@ -106,5 +129,5 @@ def _unpacked(archive: zipfile.ZipFile, name: str, most_bytes: int) -> bytes:
 
 
 def under(name: str, arrays: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
-    """The arrays, renamed so that `Archive.part(name)` finds them."""
+    """The arrays, renamed so that `part` finds them."""
     return {f"{name}/{key}": array for key, array in arrays.items()}

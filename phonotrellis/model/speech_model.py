@@ -7,30 +7,30 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from phonotrellis.errors import PhonotrellisError
-from phonotrellis.lexicon.arrays import require
+from phonotrellis.errors import PhonotrellisError, checked_number, require
+from phonotrellis.lexicon.arrays import Arrays
 from phonotrellis.lexicon.ngram.model import NgramModel
 from phonotrellis.lexicon.pronunciation.dictionary import Lexicon
-from phonotrellis.lexicon.pronunciation.g2p import Guesser
-from phonotrellis.model import acoustic_file
-from phonotrellis.model.acoustic_model import Acoustics
-from phonotrellis.model.archive import Archive, under, write_archive
+from phonotrellis.lexicon.pronunciation.g2p import G2p
+from phonotrellis.model import acoustic_file, migration
+from phonotrellis.model.acoustic_model import AcousticModel
+from phonotrellis.model.archive import Archive, part, under, write_archive
 
 KIND = "phonotrellis model"
-FORMAT = 1
+FORMAT = 2
 BUILT_IN = Path(__file__).parents[1] / "english.model"
 
 
 @dataclass(frozen=True)
 class Model:
-    """Sounds, pronunciations and language. `notes` are lines about its making, for `info`.
+    """Acoustic model, lexicon and language model. `notes` are lines about its making, for `info`.
 
     The words of `phone_language` are the numbers of phones, since phones may differ only in case.
     """
 
-    acoustics: Acoustics
+    acoustic: AcousticModel
     lexicon: Lexicon
-    guesser: Guesser
+    g2p: G2p
     language: NgramModel
     phone_language: NgramModel
     lm_weight: float
@@ -42,39 +42,42 @@ class Model:
         """Read a model file or, with no path, the built-in English model."""
         path = BUILT_IN if path is None else path
         with naming(path):
+            arrays: Arrays
             header, arrays = Archive.open(path)
             if header.get("kind") != KIND:
                 raise PhonotrellisError("not a phonotrellis speech model")
-            if (version := acoustic_file.number(header, "format", 1, 1 << 30)) > FORMAT:
+            if (version := checked_number(header, "format", 1, 1 << 30)) > FORMAT:
                 newer = f"its format, {version}, is newer than this program's, {FORMAT}"
                 raise PhonotrellisError(f"{newer}; upgrade phonotrellis")
+            if version == 1:
+                header, arrays = migration.from_format_1(header, arrays)
             notes: Any = header.get("notes")
             require(isinstance(notes, list) and all(type(n) is str for n in notes), "header: notes")
-            acoustics = acoustic_file.unpack(header, arrays)
-            phone_language = NgramModel.from_arrays(arrays.part("phone_language"))
-            numbers = map(str, range(1, len(acoustics.phones)))
+            acoustic = acoustic_file.unpack(header, arrays)
+            phone_language = NgramModel.from_arrays(part(arrays, "phone_language"))
+            numbers = map(str, range(1, len(acoustic.phones)))
             require(set(phone_language.words) <= set(numbers), "phone language model")
             return cls(
-                acoustics,
-                Lexicon.from_arrays(arrays.part("lexicon")),
-                Guesser(arrays.part("letter_to_sound"), arrays.part("spelling"), str(path)),
-                NgramModel.from_arrays(arrays.part("language")),
+                acoustic,
+                Lexicon.from_arrays(part(arrays, "lexicon")),
+                G2p(part(arrays, "letter_to_sound"), part(arrays, "spelling"), str(path)),
+                NgramModel.from_arrays(part(arrays, "language")),
                 phone_language,
-                acoustic_file.number(header, "lm_weight", 0.0, 1000.0),
-                acoustic_file.number(header, "word_penalty", -1000.0, 1000.0),
+                checked_number(header, "lm_weight", 0.0, 1000.0),
+                checked_number(header, "word_penalty", -1000.0, 1000.0),
                 tuple(notes),
             )
 
     def save(self, path: str | os.PathLike[str], *, halved: bool = False) -> None:
         """Write the file in one step. `halved` keeps the large tables in half precision."""
-        header, arrays = acoustic_file.pack(self.acoustics)
+        header, arrays = acoustic_file.pack(self.acoustic)
         if halved:
-            large = ("/means", "/variances", "/precisions", "/rotations")
+            large = ("/means", "/variances", "/precisions", "/semi_tied")
             arrays = {n: a.astype("f2") if n.endswith(large) else a for n, a in arrays.items()}
         for name in "lexicon", "language", "phone_language":
             arrays |= under(name, getattr(self, name).to_arrays())
-        arrays |= under("letter_to_sound", self.guesser.letter_to_sound)
-        arrays |= under("spelling", self.guesser.spelling)
+        arrays |= under("letter_to_sound", self.g2p.letter_to_sound)
+        arrays |= under("spelling", self.g2p.spelling)
         weights = {"lm_weight": float(self.lm_weight), "word_penalty": float(self.word_penalty)}
         header = {"kind": KIND, "format": FORMAT, "notes": self.notes} | weights | header
         write_archive(path, header, arrays)
@@ -82,23 +85,25 @@ class Model:
     def pronounce(self, words: Iterable[str]) -> Lexicon:
         """The words' entries in the dictionary, and guesses for those that it lacks."""
         words = list(dict.fromkeys(words))
-        guesses = self.guesser.guess(words, self.lexicon, self.acoustics.phones)
+        guesses = self.g2p.guess(words, self.lexicon, self.acoustic.phones)
         known = {word: self.lexicon.get(word) or guesses.get(word) for word in words}
         return Lexicon({word: variants for word, variants in known.items() if variants})
 
     def describe(self) -> dict[str, Any]:
         """The model's settings and sizes."""
-        sound = self.acoustics
-        final = sound.final
+        sound = self.acoustic
+        final = sound.final_gmms
         return {
             "format": FORMAT,
+            "features": sound.front_end.name,
+            "frame_seconds": sound.front_end.frame_seconds,
             "sample_rate": sound.front_end.rate,
             "lowest_sample_rate": sound.lowest_rate,
             "feature_dimensions": final.means.shape[1],
             "phones": list(sound.phones[1:]),
             "states": final.states,
             "gaussians": len(final.means),
-            "adapts_to_speakers": sound.speakers is not None,
+            "adapts_to_speakers": sound.fmllr_prior is not None,
             "dictionary_words": len(self.lexicon),
             "language_model_words": len(self.language.words),
             "language_model_order": self.language.order,

@@ -5,8 +5,6 @@ worker that holds it is lost.
 """
 
 import copy
-import hashlib
-import importlib
 import io
 import logging
 import os
@@ -15,12 +13,12 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from phonotrellis.decoder.jit.fingerprint import source_fingerprint
 from phonotrellis.errors import PhonotrellisError
-from phonotrellis.model.archive import Archive
 from phonotrellis.parallel.workers import (
     Column,
     Value,
@@ -35,6 +33,7 @@ from phonotrellis.parallel.workers import (
 
 try:
     import cloudpickle  # type: ignore[import-untyped]
+    import dask
     import distributed
 except ImportError as error:
     raise PhonotrellisError(
@@ -64,7 +63,9 @@ def connected(address: str) -> Iterator[Workers]:
                 " and give the address that it prints"
             ) from error
         try:
-            yield _Cluster(client, address)
+            # A model is sent as a task, however large, so that a lost worker cannot lose it.
+            with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
+                yield _Cluster(client, address)
         finally:
             with suppress(OSError):  # A scheduler that is gone does not answer a goodbye.
                 client.close(timeout=CONNECT_SECONDS)
@@ -81,9 +82,9 @@ class _Cluster(Workers):
         self._client, self._address = client, address
 
         def their_fingerprint() -> str:  # Nested, so that it can reach a worker that lacks us.
-            from phonotrellis.parallel import cluster
+            from phonotrellis.decoder.jit import fingerprint
 
-            return cluster._fingerprint()
+            return fingerprint.source_fingerprint()
 
         def forbid_stealing(prefix: str) -> None:
             # An idle worker would take a shard's task, and drag the shard's features after it. A
@@ -98,7 +99,7 @@ class _Cluster(Workers):
             fingerprints = client.run(their_fingerprint, on_error="return")
             client.run_on_scheduler(forbid_stealing, _AT_HOME)
         for worker, found in fingerprints.items():
-            if found != _fingerprint():
+            if found != source_fingerprint():
                 fault = "runs another version of" if isinstance(found, str) else "cannot import"
                 raise PhonotrellisError(
                     f"{worker}: this worker {fault} phonotrellis;"
@@ -242,18 +243,7 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, Path) and not value.is_absolute():
             return _PathFromAfar, (str(value),), (None, {"folder": os.getcwd()})
-        if isinstance(value, Archive):  # Part of an open model file.
-            return dict, (dict(value),)
         return super().reducer_override(value)
-
-
-@cache
-def _fingerprint() -> str:
-    """A digest of the source, since two checkouts may differ and have no version to show it."""
-    parts = "", ".audio", ".decoder", ".lexicon"
-    folders = (Path(importlib.import_module(f"phonotrellis{part}").__path__[0]) for part in parts)
-    sources = {path.read_text("utf-8") for folder in folders for path in folder.rglob("*.py")}
-    return hashlib.sha256("".join(sorted(sources)).encode()).hexdigest()
 
 
 def _pack(value: Any) -> bytes:

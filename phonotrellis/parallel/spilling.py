@@ -20,14 +20,14 @@ _MOST_FILES = 8  # For each list, so that threads seldom wait for the same one.
 class Room:
     """The memory that some lists share. A list gives its part back when it is dropped."""
 
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
+    def __init__(self, size: int | None = None) -> None:
+        self._size, self._lock = IN_MEMORY if size is None else size, threading.Lock()
         self._taken: weakref.WeakKeyDictionary[Spilled, int] = weakref.WeakKeyDictionary()
 
     def take(self, owner: "Spilled", size: int) -> bool:
         """Claim `size` bytes, if they are free."""
         with self._lock:
-            if fits := sum(self._taken.values()) + size <= IN_MEMORY:
+            if fits := sum(self._taken.values()) + size <= self._size:
                 self._taken[owner] = self._taken.get(owner, 0) + size
         return fits
 

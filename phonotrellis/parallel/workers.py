@@ -1,26 +1,22 @@
-"""Running one function over many shards. Results are always taken, and added, in shard order."""
+"""Map-reduce over shards, on threads. Results are always taken, and added, in shard order."""
 
-import os
 import signal
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from functools import cache, partial, reduce
 from itertools import chain, islice
 from queue import SimpleQueue
 from typing import Any, Generic, TypeVar
 
-import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from phonotrellis.errors import PhonotrellisError
 from phonotrellis.parallel.spilling import Room, Spilled
 
 Value = TypeVar("Value")
 _GROUP = 16
-_REUSED = 30 << 20
 _this_thread = threading.local()
 
 
@@ -191,24 +187,6 @@ def _uninterrupted() -> Iterator[None]:
         signal.signal(signal.SIGINT, usual)
         if pressed:
             usual(*pressed[0])
-
-
-@contextmanager
-def workers_for(jobs: int | None = None, cluster: str | None = None) -> Iterator[Workers]:
-    """`jobs` threads, by default one for each core, or the workers of a Dask scheduler."""
-    if jobs is not None and jobs < 1:
-        raise PhonotrellisError(f"jobs is {jobs}; it must be 1 or more")
-    np.empty(_REUSED, np.uint8)  # Once it has freed so much, glibc keeps smaller blocks for reuse.
-    with one_thread_each():
-        if cluster is None:
-            cores = getattr(os, "sched_getaffinity", lambda _: range(os.cpu_count() or 1))(0)
-            with closing(Workers(jobs or len(cores))) as workers:
-                yield workers
-        else:
-            from phonotrellis.parallel.cluster import connected
-
-            with connected(cluster) as workers:
-                yield workers
 
 
 def one_thread_each() -> Any:

@@ -17,7 +17,6 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from rich.cells import cell_len
 
-from phonotrellis.decoder.acoustic.tying import STEPS
 from phonotrellis.outputs.escapes import one_line
 
 if TYPE_CHECKING:
@@ -228,7 +227,7 @@ def _phones(explanation: "Explanation") -> list[int]:
     """The phones of the two readings, in the order in which they are first heard."""
     readings = filter(None, (explanation.heard, explanation.rival))
     steps = np.stack([reading.steps for reading in readings], axis=1)
-    return list(dict.fromkeys((steps.ravel() // STEPS).tolist()))
+    return list(dict.fromkeys((steps.ravel() // explanation.trellis.states_per_phone).tolist()))
 
 
 def _on_clock(explanation: "Explanation", values: NDArray[Any]) -> NDArray[np.float64]:
@@ -243,7 +242,8 @@ def _on_clock(explanation: "Explanation", values: NDArray[Any]) -> NDArray[np.fl
 def _draw_trellis(axes: Axes, explanation: "Explanation", phones: list[int]) -> None:
     """A row for each step of the readings' phones, and one for all other phones together."""
     trellis = explanation.trellis
-    by_phone = trellis.behind.reshape(len(trellis.times), -1, STEPS)
+    states = trellis.states_per_phone
+    by_phone = trellis.behind.reshape(len(trellis.times), -1, states)
     rest = np.delete(by_phone, phones, axis=1).min(axis=1, initial=np.inf)
     behind = _on_clock(explanation, np.hstack([*by_phone.swapaxes(0, 1)[phones], rest]))
     times = trellis.times[0] + trellis.step * np.arange(len(behind) + 1)
@@ -264,7 +264,7 @@ def _draw_trellis(axes: Axes, explanation: "Explanation", phones: list[int]) -> 
         (explanation.heard, HEARD, "heard"),
     ):
         if reading:
-            path = row[reading.steps // STEPS] + (reading.steps % STEPS + 0.5) / STEPS
+            path = row[reading.steps // states] + (reading.steps % states + 0.5) / states
             middles = times[:-1] + trellis.step / 2
             axes.plot(middles, _on_clock(explanation, path), color=colour, lw=1.3, label=name)
     names = [*(one_line(trellis.phones[phone]) for phone in phones), "others"]

@@ -21,11 +21,13 @@ class Job(Protocol):
 
 
 def run_batch(
-    job: Job, utterances: Sequence[Utterance], workers: Workers, *, pooled: bool
+    job: Job, utterances: Sequence[Utterance], workers: Workers, *, by_speakers: bool
 ) -> Iterator[Result]:
-    """A result for each utterance. A group is a speaker's if `pooled`, and otherwise any few."""
+    """A result for each utterance. A group is a speaker's if `by_speakers`, or else any few."""
     size = min(8, 1 + len(utterances) // (8 * workers.jobs))
-    groups = by_speaker(utterances) if pooled else list(_chunks(dict.fromkeys(utterances), size))
+    groups = (
+        by_speaker(utterances) if by_speakers else list(_chunks(dict.fromkeys(utterances), size))
+    )
     finished = workers.stream(job, groups, workers if workers.local else Workers(1))
     waiting: dict[Utterance, Result] = {}
     wanted, pairs = Counter(utterances), zip(groups, finished, strict=True)

@@ -1,49 +1,50 @@
-"""From recordings to words."""
+"""Decoding as a job for workers: from a group of recordings to their results."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from phonotrellis.audio.features.normalisation import Cepstra
+from phonotrellis.audio.features.front_end import Frames
 from phonotrellis.corpora import Utterance
 from phonotrellis.parallel.workers import Workers
-from phonotrellis.recognition.decoder import Listener
-from phonotrellis.recognition.hypothesis import Heard
+from phonotrellis.recognition.decoder import Decoder
+from phonotrellis.recognition.hypothesis import Hypothesis
+from phonotrellis.recognition.passes import later_passes
 from phonotrellis.recognition.recordings import Recording
-from phonotrellis.recognition.speaker_groups import adaptable, pooled_results
+from phonotrellis.recognition.speaker_groups import adaptable, grouped_results
 from phonotrellis.results import Result
+
+Reader = Callable[[Hypothesis, int], Result]  # The result of a hypothesis, with its N best.
 
 
 @dataclass(frozen=True)
 class Decoding:
-    """A listener, and how to `read` what it hears. With `adapt`, a group is one speaker's."""
+    """A decoder, and how to `read` its hypotheses. With `adapt`, a group is one speaker's."""
 
-    listener: Listener
-    read: Callable[[Heard, int], Result]
+    decoder: Decoder
+    read: Reader
     adapt: bool = False
     nbest: int = 0
     channel: int | None = None
 
     def __call__(self, group: Sequence[Utterance], workers: Workers) -> list[Result]:
-        recordings = [
-            Recording(self.listener.acoustics, each, None, self.channel) for each in group
-        ]
+        recordings = [Recording(self.decoder.acoustic, each, None, self.channel) for each in group]
         return self.results(recordings, workers)
 
     def results(self, recordings: Sequence[Recording], workers: Workers) -> list[Result]:
         """A result for each recording, with an error in place of words if it cannot be read."""
 
-        def hear(pools: Iterator[list[Cepstra]], speaker: str) -> Iterator[list[Result]]:
-            if self.adapt:  # Pools are few and long, so the workers share the pieces of each.
-                return (self._hear(pool, speaker, workers) for pool in pools)
-            return workers.stream(self._hear, pools, speaker, Workers(1))
+        def decode(groups: Iterator[list[Frames]], speaker: str) -> Iterator[list[Result]]:
+            if self.adapt:  # Groups are few and long, so the workers share the pieces of each.
+                return (self._decode(group, speaker, workers) for group in groups)
+            return workers.stream(self._decode, groups, speaker, Workers(1))
 
         pieces = (recording.pieces() for recording in recordings)
-        return pooled_results(recordings, pieces, hear, alone=not self.adapt)
+        return grouped_results(recordings, pieces, decode, alone=not self.adapt)
 
-    def _hear(self, pool: list[Cepstra], speaker: str, workers: Workers) -> list[Result]:
-        listener = self.listener
-        first = listener.first_passes(pool, workers.stream)
-        texts = (" ".join(listener.spoken(heard.lattice)) for heard in first)
-        groups = adaptable(first, speaker, texts)
-        heard = [each for group in groups for each in listener.settle(group, workers.stream)]
-        return list(workers.stream(self.read, heard, self.nbest))
+    def _decode(self, group: list[Frames], speaker: str, workers: Workers) -> list[Result]:
+        decoder = self.decoder
+        first = list(workers.stream(decoder.first_pass, group))
+        texts = (" ".join(decoder.words(each.lattice)) for each in first)
+        parts = adaptable(first, speaker, texts)
+        final = [each for part in parts for each in later_passes(decoder, part, workers.stream)]
+        return list(workers.stream(self.read, final, self.nbest))

@@ -1,4 +1,4 @@
-"""What one pass made of a recording, and the times of its words and phones."""
+"""A hypothesis: what one pass made of a recording, and the times of its words and phones."""
 
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
@@ -7,26 +7,25 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from phonotrellis.audio.features.normalisation import Cepstra
-from phonotrellis.decoder.acoustic.tying import STEPS
+from phonotrellis.audio.features.front_end import Frames
 from phonotrellis.decoder.search.composition import CLOSES
 from phonotrellis.decoder.search.lattice import LINK, Lattice
-from phonotrellis.model.acoustic_model import Acoustics, Frames
+from phonotrellis.model.acoustic_model import AcousticModel, Features
 from phonotrellis.results import Phone
 
 
 @dataclass(frozen=True)
-class Heard:
-    """A recording, its features in the last pass, that pass's lattice, and its path's scores.
+class Hypothesis:
+    """A recording's frames, their features in the last pass, its lattice, and its path's scores.
 
-    `shifts` move the means of each state, once the speaker's accent is known.
+    `mean_shifts` move the means of each state, after MAP adaptation.
     """
 
-    recording: Cepstra
-    features: Frames
+    frames: Frames
+    features: Features
     lattice: Lattice = field(default_factory=lambda: Lattice(np.zeros(0, LINK), -np.inf))
     scores: NDArray[np.float32] = field(default_factory=lambda: np.zeros(0, np.float32))
-    shifts: NDArray[np.float32] | None = None
+    mean_shifts: NDArray[np.float32] | None = None
 
     @property
     def path(self) -> NDArray[np.int32]:
@@ -34,29 +33,29 @@ class Heard:
         states = self.lattice.states
         return states if len(states) else np.zeros(len(self.features), np.int32)
 
-    def following(self, links: NDArray[Any]) -> "Heard":
-        """The same with one path, without rivals, through `links`, which it takes over."""
+    def following(self, links: NDArray[Any]) -> "Hypothesis":
+        """The same with one path, without competitors, through `links`, which it takes over."""
         links["previous"] = np.arange(len(links)) - 1
         return replace(self, lattice=Lattice(links, self.lattice.score))
 
     def timings(
-        self, acoustics: Acoustics, ends: NDArray[np.float64] | None = None
+        self, acoustic: AcousticModel, ends: NDArray[np.float64] | None = None
     ) -> list[tuple[int, tuple[Phone, ...], float]]:
         """For each word: its number among the path's spans, its phones, and its log-likelihood.
 
         `ends` are finer estimates, in frames, of where the path leaves each state.
         """
-        best, names = self.lattice.best, acoustics.phones
-        family = acoustics.tying.family[best["state"]]
-        last = family % STEPS == STEPS - 1
-        last_steps, phones = best[last], (family[last] // STEPS).tolist()
+        best, names = self.lattice.best, acoustic.phones
+        monophone_state = acoustic.tying.monophone_state[best["state"]]
+        steps = acoustic.tying.states_per_phone
+        last = monophone_state % steps == steps - 1
+        last_steps, phones = best[last], (monophone_state[last] // steps).tolist()
         edges = np.append(0, last_steps["end"])
         exact = edges if ends is None else np.append(0, ends[last]).round(3)
-        clock, step = self.recording.starts, self.recording.step  # It jumps over digital silence.
+        clock, step = self.frames.starts, self.frames.step  # It jumps over digital silence.
         after, before = exact[:-1].astype(int), np.ceil(exact[1:]).astype(int) - 1
         begins = (clock[after] + (exact[:-1] - after) * step).round(4).tolist()
-        stops = (clock[before] + (exact[1:] - before) * step).round(4)
-        stops = np.minimum(stops, [*begins[1:], np.inf]).tolist()  # A margin's frames are briefer.
+        stops = (clock[before] + (exact[1:] - before) * step).round(4).tolist()
         totals = np.append(0, self.scores.cumsum(dtype=float))[edges].tolist()
         closes = [0, *(np.flatnonzero(last_steps["flags"] & CLOSES) + 1).tolist()]
         return [

@@ -1,4 +1,4 @@
-"""Which recordings may be adapted to together, and working through them a pool at a time."""
+"""Speaker groups: the recordings that are adapted to together, a few minutes at a time."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -8,62 +8,60 @@ from typing import Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from phonotrellis.audio.features.mfcc import FRAME_SECONDS
 from phonotrellis.audio.reading.sources import audio_info
 from phonotrellis.corpora import Utterance
 from phonotrellis.errors import PhonotrellisError
 from phonotrellis.lexicon.text.normalising import normalise
-from phonotrellis.model.acoustic_model import Frames
-from phonotrellis.recognition.hypothesis import Heard
+from phonotrellis.recognition.hypothesis import Hypothesis
 from phonotrellis.recognition.recordings import Recording
 from phonotrellis.results import Result
 
-POOL_SECONDS = 300.0  # More speech than this teaches little more about a speaker.
+GROUP_SECONDS = 300.0  # More speech than this teaches little more about a speaker.
 
 
-class _HasFrames(Protocol):
+class _Timed(Protocol):
     @property
-    def frames(self) -> Frames: ...
+    def seconds(self) -> float: ...
 
 
-Piece = TypeVar("Piece", bound=_HasFrames)
+Piece = TypeVar("Piece", bound=_Timed)
 
 
-def pooled_results(
+def grouped_results(
     recordings: Sequence[Recording],
     pieces: Iterable[Iterable[Piece]],
-    hear: Callable[[Iterator[list[Piece]], str], Iterable[list[Result]]],
+    process: Callable[[Iterator[list[Piece]], str], Iterable[list[Result]]],
     *,
     alone: bool = False,
 ) -> list[Result]:
     """A result for each of one speaker's recordings, with an error if it cannot be read.
 
-    Each recording's `pieces` are read only as they are needed. `hear` is given pools of them, or
-    each `alone`, with the speaker's name, and returns the results of each pool's pieces in order.
+    Each recording's `pieces` are read only as they are needed. `process` is given groups of them,
+    or each `alone`, with the speaker's name, and returns each group's results in order.
     """
     owners: list[int] = []
     errors: dict[int, str] = {}
 
-    def pools() -> Iterator[list[Piece]]:
-        pool: list[Piece] = []
-        frames = 0
+    def groups() -> Iterator[list[Piece]]:
+        group: list[Piece] = []
+        length = 0.0
         for number, own in enumerate(pieces):
             try:
                 for piece in own:
                     owners.append(number)
-                    pool.append(piece)
-                    frames += len(piece.frames)
-                    if alone or frames * FRAME_SECONDS > 1.5 * POOL_SECONDS:
-                        yield pool
-                        pool, frames = [], 0
+                    group.append(piece)
+                    length += piece.seconds
+                    if alone or length > 1.5 * GROUP_SECONDS:
+                        yield group
+                        group, length = [], 0.0
             except PhonotrellisError as error:
                 errors[number] = str(error)
-        if pool:
-            yield pool
+        if group:
+            yield group
 
     speaker = recordings[0].utterance.speaker if recordings[0].utterance else ""
     parts = defaultdict(list)
-    for count, part in enumerate(chain.from_iterable(hear(pools(), speaker))):
+    for count, part in enumerate(chain.from_iterable(process(groups(), speaker))):
         parts[owners[count]].append(part)
     return [
         each.result(error=errors[number]) if number in errors else each.result(parts[number])
@@ -71,11 +69,13 @@ def pooled_results(
     ]
 
 
-def adaptable(pool: list[Heard], speaker: str, texts: Iterable[str]) -> list[list[Heard]]:
-    """The pool as one voice to adapt to or, if its `texts` are not varied, each piece alone."""
-    if len(pool) > 1 and is_varied(speaker, list(texts)):
-        return [pool]
-    return [[heard] for heard in pool]
+def adaptable(
+    group: list[Hypothesis], speaker: str, texts: Iterable[str]
+) -> list[list[Hypothesis]]:
+    """The group as one voice to adapt to or, if its `texts` are not varied, each piece alone."""
+    if len(group) > 1 and is_varied(speaker, list(texts)):
+        return [group]
+    return [[each] for each in group]
 
 
 def is_varied(speaker: str, texts: Sequence[str]) -> bool:
@@ -90,22 +90,22 @@ def is_varied(speaker: str, texts: Sequence[str]) -> bool:
 
 
 def by_speaker(utterances: Sequence[Utterance]) -> list[list[Utterance]]:
-    """Each speaker's distinct utterances, in pools of a few minutes, whatever their order."""
+    """Each speaker's distinct utterances, in groups of a few minutes, whatever their order."""
     speakers = defaultdict(list)
     for utterance in dict.fromkeys(utterances):
         speakers[utterance.speaker].append(utterance)
-    pools = []
-    for group in speakers.values():
-        group.sort(key=lambda each: (each.path, each.start))
-        bounds = np.flatnonzero(pool_openings(np.array([seconds(each) for each in group])))
-        pools += [group[low:high] for low, high in pairwise([*bounds, len(group)])]
-    return pools
+    groups = []
+    for own in speakers.values():
+        own.sort(key=lambda each: (each.path, each.start))
+        bounds = np.flatnonzero(group_openings(np.array([seconds(each) for each in own])))
+        groups += [own[low:high] for low, high in pairwise([*bounds, len(own)])]
+    return groups
 
 
-def pool_openings(lengths: NDArray[np.float64]) -> NDArray[np.bool_]:
-    """Which of one speaker's utterances, of these lengths, begin a pool. Pools are about equal."""
+def group_openings(lengths: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Which of one speaker's utterances, of these lengths, begin a group. Groups are even."""
     total = lengths.sum() + 1e-9
-    part = (np.cumsum(lengths) - lengths) / total * np.ceil(total / POOL_SECONDS)
+    part = (np.cumsum(lengths) - lengths) / total * np.ceil(total / GROUP_SECONDS)
     return np.asarray(np.diff(part.astype(int), prepend=-1) > 0)
 
 

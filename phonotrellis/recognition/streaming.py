@@ -5,15 +5,15 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from phonotrellis.audio.features.mfcc import FRAME_SECONDS
-from phonotrellis.audio.features.normalisation import CONTEXT, cepstra
+from phonotrellis.audio.features.normalisation import CONTEXT
 from phonotrellis.audio.features.voice_activity import Endpointer, Piece, Samples
 from phonotrellis.audio.reading.samples import MOST_CHANNELS, Mixer, Resampler, as_mono
 from phonotrellis.decoder.search.beam_search import Search
 from phonotrellis.errors import PhonotrellisError
 from phonotrellis.parallel.workers import one_thread_each
-from phonotrellis.recognition.decoder import Listener
-from phonotrellis.recognition.hypothesis import Heard
+from phonotrellis.recognition.decoder import Decoder
+from phonotrellis.recognition.decoding import Reader
+from phonotrellis.recognition.passes import decode
 from phonotrellis.recognition.recordings import check_band
 from phonotrellis.results import Result
 
@@ -27,15 +27,13 @@ class Stream:
     Each utterance is decoded as a file would be. Times are seconds since the first sample.
     """
 
-    def __init__(
-        self, listener: Listener, read: Callable[[Heard, int], Result], rate: int, pause: float
-    ) -> None:
-        self._listener, self._read, self._rate = listener, read, rate
-        self._front_end = listener.acoustics.front_end
+    def __init__(self, decoder: Decoder, read: Reader, rate: int, pause: float) -> None:
+        self._decoder, self._read, self._rate = decoder, read, rate
+        self._front_end = decoder.acoustic.front_end
         self._resampler, self._mixer = Resampler(rate, self._front_end.rate), Mixer(None)
-        check_band(listener.acoustics, rate)
+        check_band(decoder.acoustic, rate)
         self._endpointer = Endpointer(self._front_end.rate, pause=pause)
-        self._partials = _Partials(listener)
+        self._partials = _Partials(decoder)
         self._said: list[Result] = []
         self._latest: tuple[tuple[float, int], Result | None] | None = None
         self._pausing_at: tuple[int, int] | None = None
@@ -47,7 +45,9 @@ class Stream:
     def feed(self, samples: ArrayLike | bytes) -> list[Result]:
         """Take any amount of audio, and return the results of the utterances that it completes.
 
-        Give floats, integers, frames by channels, or the bytes of mono 16-bit little-endian audio.
+        Args:
+            samples: Floats, integers, frames by channels, or the bytes of mono 16-bit
+                little-endian audio.
         """
         if self._ended:
             raise PhonotrellisError("this stream has ended; start another")
@@ -108,10 +108,10 @@ class Stream:
         key = piece.start, len(piece.samples)
         if self._latest is None or self._latest[0] != key:
             with one_thread_each():
-                recording, result = cepstra(self._front_end, piece.samples, piece.start), None
-                if len(recording.frames):
+                recording, result = self._front_end.frames(piece.samples, piece.start), None
+                if len(recording):
                     end = round(piece.start + len(piece.samples) / self._front_end.rate, 6)
-                    words = self._read(self._listener.hear(recording), 0)
+                    words = self._read(decode(self._decoder, recording), 0)
                     result = Result.join([words], duration=min(end, self._seconds))
             self._latest = key, result
         return self._latest[1]
@@ -120,8 +120,8 @@ class Stream:
 class _Partials:
     """A rough search of the open utterance, which advances only when its words are asked for."""
 
-    def __init__(self, listener: Listener) -> None:
-        self._listener = listener
+    def __init__(self, decoder: Decoder) -> None:
+        self._decoder = decoder
         self._search: Search | None = None
         self._span, self._words = (-1, -1), ""
         self._searched = self._basis = 0.0  # Seconds: searched so far, and heard when it began.
@@ -130,21 +130,22 @@ class _Partials:
         """The best words so far of the utterance that covers `span`."""
         if span == self._span:
             return self._words
-        listener, sound, samples = self._listener, self._listener.acoustics, open_piece().samples
-        search = self._search = self._search or Search(listener.vocabulary)
+        decoder, sound, samples = self._decoder, self._decoder.acoustic, open_piece().samples
+        search = self._search = self._search or Search(decoder.tree)
         seconds = len(samples) / sound.front_end.rate
         # The first frames were normalised on little evidence, so they are redone as it doubles.
         if span[0] != self._span[0] or 2 * self._basis <= min(seconds, 2 * _SETTLED_SECONDS):
-            search.start(listener.graph.start, sound.mixtures, listener.quick_pruning)
+            scorer, rough = decoder.scorer(sound.gmms), decoder.config.adaptation_passes[0]
+            search.start(decoder.graph.start, scorer, sound.transitions, rough)
             self._searched, self._basis = 0.0, seconds
         skipped = max(0, int(self._searched - 2 * _SETTLED_SECONDS))
         with one_thread_each():
-            recording = cepstra(sound.front_end, samples[skipped * sound.front_end.rate :], skipped)
+            recording = sound.front_end.frames(samples[skipped * sound.front_end.rate :], skipped)
             (features,) = sound.projection.features([recording])
         # The last frames still lack the neighbours that they will be joined to.
-        first = int(np.searchsorted(recording.starts, self._searched - FRAME_SECONDS / 2))
+        first = int(np.searchsorted(recording.starts, self._searched - recording.step / 2))
         if first < (end := len(features) - CONTEXT - 1):
             search.advance(features[first:end])
             self._searched = float(recording.starts[end])
-        self._span, self._words = span, " ".join(listener.spoken(search.lattice(finished=False)))
+        self._span, self._words = span, " ".join(decoder.words(search.lattice(finished=False)))
         return self._words

@@ -17,7 +17,8 @@ from phonotrellis.lexicon.pronunciation.dictionary import Lexicon
 from phonotrellis.lexicon.text.normalising import normalise, read_sentences
 from phonotrellis.lexicon.word_graph import WordGraph
 from phonotrellis.model.speech_model import Model
-from phonotrellis.recognition.decoder import Listener
+from phonotrellis.recognition.config import DEFAULT_PRESET, PRESETS, DecoderConfig
+from phonotrellis.recognition.decoder import Decoder
 
 _log = logging.getLogger(__name__)
 PathLike = str | os.PathLike[str]
@@ -36,7 +37,24 @@ _RANGES = {
 
 
 class Options(TypedDict, total=False):
-    """The keyword options of `Recognizer.load` and `Recognizer.using`. See docs/decoding.md."""
+    """The keyword options of `Recognizer.load` and `Recognizer.using`.
+
+    Attributes:
+        lexicon: A dictionary file, or a mapping from words to phones, to add to the model's.
+        add_words: Whether the language model gains the new words of `lexicon`.
+        lm: An n-gram language model, or its ARPA file.
+        text: Sentences, or a file of them, for a bigram.
+        grammar: A JSGF file.
+        rule: The grammar's rule to use. By default, every public one.
+        phrases: The only phrases to recognise, or a file of them.
+        keywords: Phrases to spot in running speech, or a file of them.
+        phones: Whether to recognise phones, in place of words.
+        preset: The decoder's configuration: "fast", "balanced" or "accurate".
+        beam: The final pass's beam, in nats. Other passes widen in proportion.
+        lm_weight: The language model's weight against the acoustic model.
+        word_penalty: The cost of each word, in nats.
+        threshold: The confidence below which a grammar's or a keyword's match is rejected.
+    """
 
     lexicon: PathLike | Mapping[str, Any] | None
     add_words: bool
@@ -47,6 +65,7 @@ class Options(TypedDict, total=False):
     phrases: Sentences | None
     keywords: Sentences | None
     phones: bool
+    preset: str | None
     beam: float | None
     lm_weight: float | None
     word_penalty: float | None
@@ -67,6 +86,8 @@ def checked(options: Options) -> Options:
     for name, (low, high) in _RANGES.items():
         if not low <= given.get(name, low) <= high:
             raise PhonotrellisError(f"{name} is {given[name]}; it must be from {low} to {high}")
+    if given.get("preset", DEFAULT_PRESET) not in PRESETS:
+        raise PhonotrellisError(f"no preset {given['preset']!r}; choose from {', '.join(PRESETS)}")
     if "rule" in given and "grammar" not in given:
         raise PhonotrellisError("a rule needs a grammar")
     for name in "text", "phrases", "keywords":  # A generator could be read only once.
@@ -93,14 +114,19 @@ def as_language(
     """An ARPA file or a model as it is, a bigram of some text, or None for neither."""
     if lm is not None:
         return lm if isinstance(lm, NgramModel) else NgramModel.read(lm)
-    return None if text is None else NgramModel.estimate(_sentences(text, known, read_sentences), 2)
+    return None if text is None else NgramModel.estimate(as_sentences(text, known), 2)
+
+
+def as_sentences(text: Sentences, known: Container[str]) -> list[list[str]]:
+    """The words of each line of a file or a list."""
+    return _sentences(text, known, read_sentences)
 
 
 def prepare(model: Model, options: Options) -> tuple[Model, WordGraph | None, Phrases]:
     """The model with the options' words and weights, any grammar's graph, and any keywords."""
     lexicon, added = model.lexicon, Lexicon()
     if (given := options.get("lexicon")) is not None:
-        added = as_lexicon(given, model.acoustics.phones[1:])
+        added = as_lexicon(given, model.acoustic.phones[1:])
         lexicon = lexicon.updated(added)
     language = as_language(options.get("lm"), options.get("text"), lexicon) or model.language
     graph = _grammar(options, lexicon)
@@ -131,10 +157,10 @@ def prepare(model: Model, options: Options) -> tuple[Model, WordGraph | None, Ph
 
 def pronouncing(model: Model, words: Sequence[str]) -> Model:
     """The model with guesses for the words that its dictionary lacks, which are listed."""
-    guesses = model.guesser.guess(words, model.lexicon, model.acoustics.phones)
+    guesses = model.g2p.guess(words, model.lexicon, model.acoustic.phones)
     if guesses:
         model = replace(model, lexicon=model.lexicon.updated(guesses))
-        if not model.guesser.spelling:
+        if not model.g2p.spelling:
             listed = [f"{word} ({' '.join(said[0].phones)})" for word, said in guesses.items()]
             _log.warning("guessed the pronunciation of %s; --lexicon corrects it", some(listed))
     if lost := [word for word in words if word not in model.lexicon]:
@@ -144,15 +170,15 @@ def pronouncing(model: Model, words: Sequence[str]) -> Model:
     return model
 
 
-def word_listener(
+def word_decoder(
     model: Model,
     graph: WordGraph | None,
-    beam: float | None = None,
+    options: Options | None = None,
     keywords: Phrases = frozenset(),
-) -> Listener:
-    """A listener for a graph of words, or else for the model's n-gram."""
+) -> Decoder:
+    """A decoder for a graph of words, or else for the model's n-gram."""
     words = graph or model.language.graph()
-    said = Pronunciations(*model.lexicon.table(words.words, model.acoustics.phones))
+    said = Pronunciations(*model.lexicon.table(words.words, model.acoustic.phones))
     if len(words.words) and not len(said.word):
         raise PhonotrellisError("the model can pronounce none of its words; copy or train it again")
     if wanted := {word for phrase in keywords for word in phrase}:
@@ -161,26 +187,33 @@ def word_listener(
         )
         said = said._replace(log_probability=said.log_probability + boost)
     weights = Weights(model.lm_weight, model.word_penalty, _PAUSE)
-    return Listener(model.acoustics, words, said, weights, beam=beam, open_ended=graph is None)
+    config = configured(options or {}, weights.language)
+    return Decoder.build(model.acoustic, words, said, weights, config, open_ended=graph is None)
 
 
-def phone_listener(model: Model, beam: float | None = None, penalty: float = 0.0) -> Listener:
-    """A listener for bare phones, under the phone bigram."""
-    graph, sound = model.phone_language.graph(), model.acoustics
+def phone_decoder(model: Model, options: Options) -> Decoder:
+    """A decoder for a phone loop, under the phone bigram."""
+    graph, sound = model.phone_language.graph(), model.acoustic
     phones = np.array(graph.words, np.int32)
     each = np.arange(len(phones) + 1, dtype=np.int32)
     said = Pronunciations(each[:-1], each, phones, np.zeros(len(phones), np.float32))
     # Without words there are no places in them: every phone is taken to be inside one.
     tying = sound.tying
     members = np.where(tying.about == PLACE, -(tying.members & 1), tying.members)
-    return Listener(
+    weights = Weights(_PHONE_WEIGHT * model.lm_weight, options.get("word_penalty") or 0.0, _PAUSE)
+    return Decoder.build(
         replace(sound, tying=replace(tying, members=members)),
         replace(graph, words=[sound.phones[phone] for phone in phones]),
         said,
-        Weights(_PHONE_WEIGHT * model.lm_weight, penalty, _PAUSE),
-        beam=beam,
+        weights,
+        configured(options, weights.language),
         open_ended=True,
     )
+
+
+def configured(options: Options, lm_weight: float) -> DecoderConfig:
+    """The options' preset, with its beams in nats."""
+    return PRESETS[options.get("preset") or DEFAULT_PRESET].in_nats(lm_weight, options.get("beam"))
 
 
 def _grammar(options: Options, known: Container[str]) -> WordGraph | None:

@@ -9,9 +9,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from phonotrellis.decoder.jit.fingerprint import source_fingerprint
 from phonotrellis.errors import PhonotrellisError
 from phonotrellis.model import acoustic_file
-from phonotrellis.model.acoustic_model import Acoustics
+from phonotrellis.model.acoustic_model import AcousticModel
 from phonotrellis.model.archive import Archive, write_archive
 from phonotrellis.outputs.files import remove_drafts
 from phonotrellis.recognition.tasks import PathLike
@@ -26,25 +27,23 @@ class Checkpoint:
     def __init__(self, out: PathLike, material: Material, settings: object) -> None:
         self._path = Path(out).with_name(f".{Path(out).name}.resume")
         self._out, self._began = out, time.time()
-        files = [
-            *(u.path for u in material.utterances),
-            *sorted(Path(__file__).parent.glob("*.py")),
+        stamps = [
+            (s.st_size, s.st_mtime_ns) for s in (os.stat(u.path) for u in material.utterances)
         ]
-        stamps = [(status.st_size, status.st_mtime_ns) for status in map(os.stat, files)]
         words = sorted({word for sentence in material.sentences for word in sentence})
         inputs = material.utterances, material.sentences, material.phones, stamps, settings
-        digest = hashlib.sha256(ascii(inputs).encode())
+        digest = hashlib.sha256(ascii([inputs, source_fingerprint()]).encode())
         for array in material.lexicon.table(words, material.phones):
             digest.update(array.tobytes())
         self._inputs, self._utterances = digest.hexdigest(), len(material.utterances)
 
-    def save(self, stage: str, acoustics: Acoustics, misfits: NDArray[np.float64]) -> None:
+    def save(self, stage: str, acoustic: AcousticModel, misfits: NDArray[np.float64]) -> None:
         """Record that a stage is done."""
-        header, arrays = acoustic_file.pack(acoustics)
+        header, arrays = acoustic_file.pack(acoustic)
         header |= {"stage": stage, "inputs": self._inputs}
         write_archive(self._path, header, arrays | {"misfits": misfits})
 
-    def load(self) -> tuple[str, Acoustics, NDArray[np.float64]] | None:
+    def load(self) -> tuple[str, AcousticModel, NDArray[np.float64]] | None:
         """What `save` was last given, if it was for the same inputs."""
         if not self._path.exists():
             return None

@@ -1,4 +1,7 @@
-"""An honest error rate: some utterances are heard before the last passes train on them."""
+"""An honest error rate: some utterances are decoded before the last passes train on them."""
+
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,7 +11,8 @@ from phonotrellis.model.speech_model import Model
 from phonotrellis.parallel.workers import Workers
 from phonotrellis.recognition.batches import run_batch
 from phonotrellis.recognition.decoding import Decoding
-from phonotrellis.recognition.tasks import word_listener
+from phonotrellis.recognition.tasks import word_decoder
+from phonotrellis.recognition.transcribing import transcribe
 from phonotrellis.training.material import Material
 from phonotrellis.training.report import HeldOut
 
@@ -50,12 +54,22 @@ def evaluate(
     ]
     if not len(numbers):
         return None
-    listener = word_listener(model, None)
+    # Words of the language model that the dictionary lacks will be guessed, as in the final model.
+    guesses = model.g2p.guess(model.language.words, model.lexicon, model.acoustic.phones)
+    decoder = word_decoder(replace(model, lexicon=model.lexicon.updated(guesses)), None)
     utterances = [material.utterances[number] for number in numbers]
-    results = run_batch(Decoding(listener, listener.result), utterances, workers, pooled=False)
+    job = Decoding(decoder, partial(transcribe, decoder))
+    results = run_batch(job, utterances, workers, by_speakers=False)
     said = [material.sentences[number] for number in numbers]
-    heard = (result.text.split() for result in results)
-    errors = sum(map(Levenshtein.distance, said, heard))
+    found = [result.text.split() for result in results]
+    texts = [list(map(" ".join, sentences)) for sentences in (said, found)]
     speakers = len({utterance.speaker for utterance in utterances})
     whose = f"{speakers} other speaker{'s' * (speakers > 1)}" if whole else "the training speakers"
-    return HeldOut(f"{len(numbers)} utterances by {whose}", errors, sum(map(len, said)))
+    return HeldOut(
+        f"{len(numbers)} utterances by {whose}",
+        errors=sum(map(Levenshtein.distance, said, found)),
+        words=sum(map(len, said)),
+        character_errors=sum(map(Levenshtein.distance, *texts)),
+        characters=sum(map(len, texts[0])),
+        unseen=sum(word not in model.language for words in said for word in words),
+    )

@@ -44,7 +44,7 @@ def cut_long(
     listening = model or Model.load()
     said = model.pronounce(words) if model else _likenesses(words, known, listening)
     if model is None:  # Telephone speech is heard badly, but well enough for this.
-        listening = replace(listening, acoustics=replace(listening.acoustics, lowest_rate=0))
+        listening = replace(listening, acoustic=replace(listening.acoustic, lowest_rate=0))
     plans = workers.stream(_cut, zip(long, tokens, strict=True), replace(listening, lexicon=said))
     cut = dict(zip(long, plans, strict=True))
     parts = (part for each in corpus.utterances for part in cut.get(each, [each]))
@@ -56,7 +56,7 @@ def _likenesses(words: Collection[str], known: Lexicon, english: Model) -> Lexic
     from anyascii import anyascii
 
     names = {word: anyascii(word).lower() for word in words}
-    read, phones = english.pronounce(names.values()), english.acoustics.phones
+    read, phones = english.pronounce(names.values()), english.acoustic.phones
     likenesses = {}
     for word, name in names.items():
         variants = [each.phones for each in read.get(name, ())]
@@ -82,7 +82,7 @@ def _sounded(symbols: Sequence[str], phones: Collection[str]) -> tuple[str, ...]
 
 def _cut(task: tuple[Utterance, list[tuple[str, str]]], model: Model) -> list[Utterance]:
     utterance, tokens = task
-    pieces, words = sounding(Recording(model.acoustics, utterance)), [word for _, word in tokens]
+    pieces, words = sounding(Recording(model.acoustic, utterance)), [word for _, word in tokens]
     try:
         plan = stretches(model, pieces, words, Workers(1), pause=_PAUSE_SECONDS)
     except PhonotrellisError:

@@ -14,7 +14,7 @@ from phonotrellis.audio.reading.sources import audio_info
 from phonotrellis.corpora import Corpus, Utterance
 from phonotrellis.errors import PhonotrellisError
 from phonotrellis.lexicon.pronunciation.dictionary import Lexicon
-from phonotrellis.lexicon.pronunciation.g2p import Guesser
+from phonotrellis.lexicon.pronunciation.g2p import G2p
 from phonotrellis.lexicon.pronunciation.spelling import Spelling
 from phonotrellis.lexicon.text.normalising import normalise
 from phonotrellis.model.acoustic_file import MOST_PHONES
@@ -31,8 +31,9 @@ _ENGLISH_SHARE = 0.9
 class Material:
     """Utterances in order of speaker, each with its words, length and sample rate.
 
-    `guessed` counts the words that the dictionary lacked; `lexicon` has their guesses. `left_out`
-    and `unreadable` hold one line for each thing that cannot be used.
+    `guessed` counts the words that the dictionary lacked; `lexicon` has their guesses. `given` is
+    the dictionary without them. `left_out` and `unreadable` hold one line for each thing that
+    cannot be used, and `all_read` is false if any file or row of the corpus was among them.
     """
 
     utterances: tuple[Utterance, ...]
@@ -40,11 +41,20 @@ class Material:
     seconds: NDArray[np.float64]
     rates: NDArray[np.int64]
     lexicon: Lexicon
-    guesser: Guesser
+    g2p: G2p
     phones: tuple[str, ...]
     guessed: Counter[str]
     left_out: tuple[str, ...]
     unreadable: tuple[str, ...]
+    given: Lexicon
+    all_read: bool
+
+    def lexicon_of(self, used: NDArray[np.bool_]) -> Lexicon:
+        """The dictionary with guesses for the `used` utterances alone, revealing no others."""
+        words = {word for number in np.flatnonzero(used) for word in self.sentences[number]}
+        return self.given.updated(
+            {w: self.lexicon[w] for w in sorted(words) if w not in self.given}
+        )
 
     def band(self, rate: int | None) -> tuple[int, int]:
         """The rate to train at, and the lowest rate that a fair share of the audio has."""
@@ -68,13 +78,13 @@ def choose_lexicon(
     given: PathLike | Mapping[str, Any] | None,
     spelling: PathLike | Mapping[str, Any] | None,
     letters: bool,
-) -> tuple[Lexicon, Guesser]:
+) -> tuple[Lexicon, G2p]:
     """The user's dictionary, else the English one if it fits, else the letters as phones."""
     if letters or spelling is not None:
         if given is not None:
             raise PhonotrellisError("give a lexicon, or letters and their spelling rules, not both")
     elif given is not None:
-        return as_lexicon(given), Guesser()
+        return as_lexicon(given), G2p()
     else:
         english = Model.load()
         texts = {utterance.text or "" for utterance in corpus.utterances}
@@ -83,27 +93,27 @@ def choose_lexicon(
         found = f"the English dictionary has {known} of the {len(words)} words"
         if known >= _ENGLISH_SHARE * len(words):
             _log.info("using the built-in dictionary: %s", found)
-            return english.lexicon, english.guesser
+            return english.lexicon, english.g2p
         _log.info("using the letters as phones: %s", found)
     rules = (
         Spelling(spelling or {})
         if isinstance(spelling, Mapping | None)
         else Spelling.read(spelling)
     )
-    return Lexicon(), Guesser(spelling=rules.to_arrays())
+    return Lexicon(), G2p(spelling=rules.to_arrays())
 
 
 def gather(
-    corpus: Corpus, lexicon: Lexicon, guesser: Guesser, phones: Sequence[str] | None = None
+    corpus: Corpus, lexicon: Lexicon, g2p: G2p, phones: Sequence[str] | None = None
 ) -> Material:
     """Find every utterance's words and length. `phones` are an existing model's."""
-    left_out, unreadable, rows = list(corpus.problems), [], []
+    left_out, unreadable, rows, given = list(corpus.problems), [], [], lexicon
     ordered = sorted(dict.fromkeys(corpus.utterances), key=lambda u: (u.speaker, u.name, u.start))
     sentences = [normalise(utterance.text or "", lexicon) for utterance in ordered]
     missing = Counter(word for words in sentences for word in words if word not in lexicon)
     if missing:
-        guesser = guesser.ready(lexicon)
-        lexicon = lexicon.updated(guesser.guess(missing, lexicon, phones))
+        g2p = g2p.ready(lexicon)
+        lexicon = lexicon.updated(g2p.guess(missing, lexicon, phones))
     for utterance, words in zip(ordered, sentences, strict=True):
         try:
             info = audio_info(utterance.path)
@@ -124,13 +134,15 @@ def gather(
         raise PhonotrellisError(f"{len(lexicon.phones)} phones; the limit is {MOST_PHONES - 1}")
     utterances, said, seconds, rates = zip(*rows, strict=True)
     material = Material(
-        *(utterances, said, np.array(seconds), np.array(rates), lexicon, guesser),
+        *(utterances, said, np.array(seconds), np.array(rates), lexicon, g2p),
         tuple(phones or (SILENCE_NAME, *lexicon.phones)),
         Counter({word: count for word, count in missing.items() if word in lexicon}),
         tuple(left_out),
         tuple(unreadable),
+        given,
+        not corpus.problems,
     )
-    return replace(material, guessed=Counter()) if guesser.spelling else material
+    return replace(material, guessed=Counter()) if g2p.spelling else material
 
 
 def label(utterance: Utterance) -> str:

@@ -5,10 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from phonotrellis.audio.features.mfcc import FRAME_SECONDS
-from phonotrellis.decoder.acoustic.tying import STEPS
 from phonotrellis.errors import some
-from phonotrellis.model.acoustic_model import Acoustics
+from phonotrellis.model.acoustic_model import AcousticModel
 from phonotrellis.training.material import Material
 from phonotrellis.training.screening import Screen
 
@@ -17,19 +15,38 @@ _THIN_SECONDS = 2.0
 
 @dataclass(frozen=True)
 class HeldOut:
-    """Word errors on `what` the model had not yet been trained on."""
+    """Errors on utterances that neither the acoustic nor the language model had been trained on.
+
+    Attributes:
+        what: Which utterances they were.
+        errors: Word errors, in so many `words`.
+        character_errors: Character errors, in so many `characters`, spaces included.
+        unseen: How many of the words the language model lacked.
+    """
 
     what: str
     errors: int
     words: int
+    character_errors: int
+    characters: int
+    unseen: int
 
     @property
     def wer(self) -> float:
         """The word error rate, as a fraction."""
         return self.errors / self.words
 
+    @property
+    def cer(self) -> float:
+        """The character error rate, as a fraction."""
+        return self.character_errors / self.characters
+
     def __str__(self) -> str:
-        return f"{self.wer:.1%} word errors ({self.errors} of {self.words}) on {self.what}"
+        return (
+            f"{self.wer:.1%} word errors ({self.errors} of {self.words}) and {self.cer:.1%}"
+            f" character errors on {self.what}; {self.unseen / self.words:.1%} of the words"
+            " were unseen"
+        )
 
 
 @dataclass(frozen=True)
@@ -38,7 +55,7 @@ class Report:
 
     `left_out` and `unreadable` have one line for each file. `guessed` has (word, count, phones).
     `weakest` names the utterances that fit their transcripts worst, and `thin_phones` maps each
-    phone with little data to its seconds.
+    phone with little data to its seconds. `all_read` is false if any file or row could not be used.
     """
 
     summary: str
@@ -48,6 +65,7 @@ class Report:
     weakest: tuple[str, ...]
     thin_phones: dict[str, float]
     held_out: HeldOut | None
+    all_read: bool
 
     def __str__(self) -> str:
         sections = {
@@ -72,14 +90,15 @@ class Report:
 
 def make_report(
     opening: str,
-    acoustics: Acoustics,
+    acoustic: AcousticModel,
     material: Material,
     screen: Screen,
     visits: NDArray[np.float64],
     held_out: HeldOut | None,
 ) -> Report:
     """`visits` are each state's frames, and `opening` begins the summary."""
-    seconds = np.bincount(acoustics.tying.family // STEPS, visits) * FRAME_SECONDS
+    phone = acoustic.tying.monophone_state // acoustic.tying.states_per_phone
+    seconds = np.bincount(phone, visits) * acoustic.front_end.frame_seconds
     thin = [p for p in np.argsort(seconds, kind="stable") if p and seconds[p] < _THIN_SECONDS]
     return Report(
         summary=f"{opening} {amount(material, screen.usable)}.",
@@ -90,8 +109,9 @@ def make_report(
             for word, count in material.guessed.most_common()
         ),
         weakest=screen.weakest,
-        thin_phones={acoustics.phones[phone]: float(seconds[phone]) for phone in thin},
+        thin_phones={acoustic.phones[phone]: float(seconds[phone]) for phone in thin},
         held_out=held_out,
+        all_read=material.all_read and not material.unreadable and not screen.unreadable,
     )
 
 

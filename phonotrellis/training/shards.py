@@ -9,32 +9,34 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from phonotrellis.audio.features.mfcc import FrontEnd
-from phonotrellis.audio.features.normalisation import Cepstra, ChannelSums, cepstra
+from phonotrellis.audio.features.front_end import Frames, FrontEnd
+from phonotrellis.audio.features.normalisation import ChannelSums
 from phonotrellis.audio.reading.samples import Resampler
 from phonotrellis.audio.reading.sources import read_audio
 from phonotrellis.corpora import Utterance
 from phonotrellis.decoder.acoustic.background import Background
-from phonotrellis.decoder.acoustic.fmllr import SpeakerSpace
-from phonotrellis.decoder.acoustic.gmm import Mixtures
+from phonotrellis.decoder.acoustic.fmllr import FmllrPrior, apply
+from phonotrellis.decoder.acoustic.gmm import Gmms
 from phonotrellis.decoder.acoustic.scorer import make_scorer, path_scores
 from phonotrellis.decoder.acoustic.statistics import (
     Moments,
     Occupancy,
     class_moments,
-    family_scatter,
     gaussian_moments,
+    semi_tied_scatter,
 )
+from phonotrellis.decoder.acoustic.transitions import TransitionModel
 from phonotrellis.decoder.acoustic.trees import ContextMoments, context_keys, tie
-from phonotrellis.decoder.acoustic.tying import BEGINS, ENDS, SILENCE, STEPS, Tying
+from phonotrellis.decoder.acoustic.tying import BEGINS, ENDS, SILENCE, Tying
 from phonotrellis.decoder.search.composition import CLOSES, explore_all
 from phonotrellis.decoder.search.forward_backward import forward_backward
-from phonotrellis.decoder.search.lexical_tree import Pronunciations, Weights, make_vocabulary
+from phonotrellis.decoder.search.lexical_tree import Pronunciations, Weights, make_lexical_tree
 from phonotrellis.errors import PhonotrellisError
 from phonotrellis.lexicon.word_graph import WordGraph
-from phonotrellis.model.acoustic_model import Frames, Projection, mapped, speaker_change
+from phonotrellis.model.acoustic_model import Features, Projection
 
 _LEAST_SHARE = 0.03  # Of a frame.
+_LEAST_SECONDS = 2.0  # Of speech, for a transform to teach the prior.
 _ENOUGH_FRAMES = 4000  # For a training speaker's transform, whose transcripts are right.
 
 
@@ -42,12 +44,12 @@ _ENOUGH_FRAMES = 4000  # For a training speaker's transform, whose transcripts a
 class Script:
     """A shard's utterances, numbered from `first` in the corpus, and what they say.
 
-    Utterances with the same `pool` are adapted to together. `starts` are states of `graph`.
+    Utterances with the same `group` are adapted to together. `starts` are states of `graph`.
     """
 
     first: int
     utterances: tuple[Utterance, ...]
-    pool: NDArray[np.int32]
+    group: NDArray[np.int32]
     graph: WordGraph
     starts: NDArray[np.int32]
     pronunciations: Pronunciations
@@ -55,26 +57,25 @@ class Script:
 
 @dataclass(frozen=True)
 class Clips:
-    """The cepstra of every utterance, then of every one again at each other speed, end to end."""
+    """The frames of every utterance, then of every one again at each other speed, end to end."""
 
     utterances: int
     first_frame: NDArray[np.int64]
     frames: Frames
-    speech: NDArray[np.bool_]
     problems: dict[int, str]
 
     def span(self, clip: int) -> slice:
         """Where a clip's frames lie."""
         return slice(self.first_frame[clip], self.first_frame[clip + 1])
 
-    def __getitem__(self, clip: int) -> Cepstra:
-        return Cepstra(self.frames[self.span(clip)], np.zeros(0), self.speech[self.span(clip)])
+    def __getitem__(self, clip: int) -> Frames:
+        return self.frames[self.span(clip)]
 
 
-class Features(NamedTuple):
+class ShardFeatures(NamedTuple):
     """The features of the first clips of a shard."""
 
-    frames: Frames
+    frames: Features
     first_frame: NDArray[np.int64]
 
 
@@ -84,13 +85,15 @@ class Graphs(NamedTuple):
     nodes: NDArray[Any]
     arcs: NDArray[Any]
     pronunciation: NDArray[np.int32]  # Of each entry.
+    tying: Tying
 
 
 @dataclass(frozen=True)
 class Alignment:
-    """The shares of frames, and each frame's likeliest state (or -1) and place in the word.
+    """The states' posteriors, and each frame's likeliest state (or -1) and place in the word.
 
-    `spoken` is how often each of the script's pronunciations is expected to have been said.
+    `spoken` is how often each of the script's pronunciations is expected to have been said, and
+    `speech` marks the frames whose likeliest state is not silence.
     """
 
     occupancy: Occupancy
@@ -98,10 +101,11 @@ class Alignment:
     places: NDArray[np.int8]
     tally: "Tally"
     spoken: NDArray[np.float64]
+    speech: NDArray[np.bool_]
 
 
 class Tally(NamedTuple):
-    """What a pass adds up beside the moments."""
+    """The log-likelihood, and each state's expected self-loops and frames."""
 
     log_likelihood: float
     stays: NDArray[np.float64]
@@ -110,7 +114,7 @@ class Tally(NamedTuple):
 
 def read_clips(script: Script, front_end: FrontEnd, speeds: tuple[float, ...]) -> Clips:
     """Read the audio. An utterance that cannot be read has no frames, and a problem."""
-    copies: list[list[Cepstra]] = [[] for _ in speeds]
+    copies: list[list[Frames]] = [[] for _ in speeds]
     problems = {}
     for number, utterance in enumerate(script.utterances, script.first):
         try:
@@ -120,13 +124,12 @@ def read_clips(script: Script, front_end: FrontEnd, speeds: tuple[float, ...]) -
             problems[number], samples = str(error), np.zeros(0, np.float32)
         for copy, speed in zip(copies, speeds, strict=True):
             resampler = Resampler(round(front_end.rate * speed), front_end.rate)
-            copy.append(cepstra(front_end, np.append(resampler.feed(samples), resampler.finish())))
+            copy.append(front_end.frames(np.append(resampler.feed(samples), resampler.finish())))
     clips = [clip for copy in copies for clip in copy]
     return Clips(
         len(script.utterances),
-        np.cumsum([0, *(len(clip.frames) for clip in clips)]),
-        np.concatenate([clip.frames for clip in clips]),
-        np.concatenate([clip.speech for clip in clips]),
+        np.cumsum([0, *map(len, clips)]),
+        Frames.joined(clips),
         problems,
     )
 
@@ -146,36 +149,39 @@ def surveyed(
 
 def channel_sums(clips: Clips) -> ChannelSums:
     """What the utterances say about how recordings differ."""
-    speech = [clips[n].frames[clips[n].speech].astype(float) for n in range(clips.utterances)]
-    return ChannelSums.of([frames for frames in speech if len(frames)], clips.frames.shape[1])
+    speech = [clips[n].values[clips[n].speech].astype(float) for n in range(clips.utterances)]
+    return ChannelSums.of(
+        [frames for frames in speech if len(frames)], clips.frames.values.shape[1]
+    )
 
 
-def loudness_moments(clips: Clips, features: Features) -> Moments:
+def loudness_moments(clips: Clips, features: ShardFeatures) -> Moments:
     """The moments of the features of the quiet frames, and of the loud ones."""
-    loud = clips.speech[: len(features.frames)].astype(np.int32)
+    loud = clips.frames.speech[: len(features.frames)].astype(np.int32)
     return class_moments(features.frames, Occupancy.of_path(loud, 2))
 
 
-def project(clips: Clips, projection: Projection, copies: int) -> Features:
+def project(clips: Clips, projection: Projection, copies: int) -> ShardFeatures:
     """The features of the first `copies` of the utterances, each clip on its own."""
     count = clips.utterances * copies
     frames = np.concatenate([projection.features([clips[clip]])[0] for clip in range(count)])
-    return Features(frames, clips.first_frame[: count + 1])
+    return ShardFeatures(frames, clips.first_frame[: count + 1])
 
 
 def compose(script: Script, tying: Tying) -> Graphs:
     """Each transcript's HMM, with every pronunciation and optional silence."""
     weights = Weights(pause=float(np.log(0.5)))
-    vocabulary = make_vocabulary(script.graph, script.pronunciations, tying, weights)
-    network = explore_all(vocabulary, script.starts)
-    return Graphs(network.nodes.copy(), network.arcs.copy(), vocabulary.pronunciation)
+    tree = make_lexical_tree(script.graph, script.pronunciations, tying, weights)
+    network = explore_all(tree, script.starts)
+    return Graphs(network.nodes.copy(), network.arcs.copy(), tree.pronunciation, tying)
 
 
 def align(
     script: Script,
     graphs: Graphs,
-    features: Features,
-    mixtures: Mixtures,
+    features: ShardFeatures,
+    gmms: Gmms,
+    transitions: TransitionModel,
     chosen: NDArray[np.bool_],
     scale: float,
     beam: float,
@@ -183,21 +189,31 @@ def align(
     """The expectation step, for every copy of the `chosen` utterances of the corpus."""
     own = np.arange(len(script.utterances), dtype=np.int32)
     starts = np.resize(np.where(chosen[script.first + own], own, -1), len(features.first_frame) - 1)
-    nodes, arcs, pronunciation = graphs
+    nodes, arcs, pronunciation, tying = graphs
     found = forward_backward(
-        nodes, arcs, starts, mixtures, *features, scale=scale, beam=beam, least=_LEAST_SHARE
+        nodes,
+        arcs,
+        starts,
+        make_scorer(gmms),
+        transitions,
+        *features,
+        scale=scale,
+        beam=beam,
+        least=_LEAST_SHARE,
     )
     states = np.append(graphs.nodes["state"], np.int32(-1))[found.likeliest]
     places = (graphs.nodes["flags"] & BEGINS + ENDS).astype(np.int8)[found.likeliest]
     total = found.log_likelihood[found.log_likelihood > -np.inf].sum() / scale
     counts = (
-        np.bincount(graphs.nodes["state"] + 1, each, mixtures.states + 1)[1:].astype(float)
+        np.bincount(graphs.nodes["state"] + 1, each, gmms.states + 1)[1:].astype(float)
         for each in (found.stays, found.visits)
     )
     closing = nodes["flags"] & CLOSES > 0
     said, exits = pronunciation[nodes["entry"][closing]], (found.visits - found.stays)[closing]
     spoken = np.bincount(said + 1, exits, len(pronunciation))[1:].astype(float)
-    return Alignment(found.occupancy, states, places, Tally(total, *counts), spoken)
+    return Alignment(
+        found.occupancy, states, places, Tally(total, *counts), spoken, tying.is_speech(states)
+    )
 
 
 def variant_counts(script: Script, alignment: Alignment) -> Counter[tuple[str, int]]:
@@ -215,41 +231,45 @@ def with_paths(alignment: Alignment, other: Alignment) -> Alignment:
 
 
 def accumulate(
-    features: Features, alignment: Alignment, mixtures: Mixtures, with_scatter: bool
+    features: ShardFeatures, alignment: Alignment, gmms: Gmms, with_scatter: bool
 ) -> tuple[Moments, Tally, NDArray[np.float64]]:
-    """Each Gaussian's moments, a copy of the tally and, if asked for, each family's scatter."""
+    """Each Gaussian's moments, a copy of the tally and, if asked for, the semi-tied scatter."""
     frames, occupancy = features.frames, alignment.occupancy
-    scatter = family_scatter(frames, occupancy, mixtures.family) if with_scatter else np.zeros(0)
+    scatter = (
+        semi_tied_scatter(frames, occupancy, gmms.monophone_state) if with_scatter else np.zeros(0)
+    )
     total, stays, visits = alignment.tally
-    return gaussian_moments(mixtures, frames, occupancy), Tally(total, +stays, +visits), scatter
+    return gaussian_moments(gmms, frames, occupancy), Tally(total, +stays, +visits), scatter
 
 
-def state_moments(features: Features, alignment: Alignment) -> Moments:
+def state_moments(features: ShardFeatures, alignment: Alignment) -> Moments:
     """The moments of each state."""
     return class_moments(features.frames, alignment.occupancy)
 
 
-def speech_scatter(features: Features, alignment: Alignment) -> NDArray[np.float64]:
+def speech_scatter(features: ShardFeatures, alignment: Alignment) -> NDArray[np.float64]:
     """The sum of outer products of the frames of speech, each with a 1 appended."""
-    frames = features.frames[alignment.states >= STEPS]
+    frames = features.frames[alignment.speech]
     frames = np.column_stack([frames, np.ones(len(frames), np.float32)])
     return np.asarray(frames.T @ frames, np.float64)
 
 
-def spliced_moments(
+def lda_statistics(
     clips: Clips, alignment: Alignment, projection: Projection, states: int
 ) -> tuple[Moments, NDArray[np.float64]]:
     """The moments of each state's spliced frames, and their whole scatter, without silence."""
-    frames = np.concatenate([projection.spliced(clips[clip]) for clip in range(clips.utterances)])
+    frames = np.concatenate([projection.inputs(clips[clip]) for clip in range(clips.utterances)])
     path = alignment.states[: len(frames)]
     # A little silence teaches the features to find it; all of it would drown the speech.
-    kept = np.flatnonzero((path >= STEPS) | (path >= 0) & (np.arange(len(path)) % 4 == 0))
+    kept = np.flatnonzero(
+        alignment.speech[: len(path)] | (path >= 0) & (np.arange(len(path)) % 4 == 0)
+    )
     frames = frames[kept]
     occupancy = Occupancy.of_path(path[kept], states)
     return class_moments(frames, occupancy), np.asarray(frames.T @ frames, np.float64)
 
 
-def context_moments(features: Features, alignment: Alignment, tying: Tying) -> ContextMoments:
+def context_moments(features: ShardFeatures, alignment: Alignment, tying: Tying) -> ContextMoments:
     """The moments of each phone's steps in each context."""
     frame, keys = _contexts(features, alignment, tying)
     seen, row = np.unique(keys, return_inverse=True)
@@ -257,13 +277,13 @@ def context_moments(features: Features, alignment: Alignment, tying: Tying) -> C
     return ContextMoments(seen, class_moments(features.frames, occupancy))
 
 
-def retie(features: Features, alignment: Alignment, old: Tying, new: Tying) -> Alignment:
+def retie(features: ShardFeatures, alignment: Alignment, old: Tying, new: Tying) -> Alignment:
     """The likeliest paths, in the states of new trees."""
     frame, keys = _contexts(features, alignment, old)
     seen, row = np.unique(keys, return_inverse=True)
     states = np.full(len(alignment.states), -1, np.int32)
     states[frame] = tie(new, seen)[row]
-    count = len(new.family)
+    count = len(new.monophone_state)
     visits = np.bincount(states[frame], minlength=count).astype(float)
     stays = np.bincount(states[frame][np.diff(keys, append=-1) == 0], minlength=count)
     occupancy = Occupancy.of_path(states, count)
@@ -272,12 +292,12 @@ def retie(features: Features, alignment: Alignment, old: Tying, new: Tying) -> A
 
 
 def _contexts(
-    features: Features, alignment: Alignment, tying: Tying
+    features: ShardFeatures, alignment: Alignment, tying: Tying
 ) -> tuple[NDArray[np.intp], NDArray[np.int64]]:
     """The aligned frames, and the context key of each."""
     frame = np.flatnonzero(alignment.states >= 0)
-    family = tying.family[alignment.states[frame]]
-    phone, step = np.divmod(family, STEPS)
+    monophone_state = tying.monophone_state[alignment.states[frame]]
+    phone, step = np.divmod(monophone_state, tying.states_per_phone)
     clip = np.searchsorted(features.first_frame, frame, side="right")
     opens = np.diff(clip, prepend=-1) != 0
     begins = opens | (np.diff(phone, prepend=-1) != 0) | (np.diff(step, prepend=0) < 0)
@@ -285,22 +305,27 @@ def _contexts(
     left = np.where(opens, SILENCE, np.roll(said, 1))
     right = np.where(np.roll(opens, -1), SILENCE, np.roll(said, -1))
     number = np.cumsum(begins) - 1
-    facts = np.column_stack([family, left[number], right[number], alignment.places[frame]])
+    facts = np.column_stack([monophone_state, left[number], right[number], alignment.places[frame]])
     facts[phone == SILENCE, 1:] = 0
-    return frame, context_keys(facts, len(tying.context))
+    return frame, context_keys(facts, tying)
 
 
-def speaker_changes(
-    script: Script, clips: Clips, alignment: Alignment, projection: Projection, space: SpeakerSpace
-) -> Frames:
-    """The flattened change of each pool at each speed, where there is enough speech to trust it."""
-    changes = []
-    for pool in _pools(script, clips, alignment, 0):
-        states = [alignment.states[clips.span(clip)] for clip in pool]
-        if sum(int((path >= STEPS).sum()) for path in states) >= 200:
-            features = projection.features([clips[clip] for clip in pool])
-            changes.append(speaker_change(space, features, states, _ENOUGH_FRAMES).ravel())
-    return np.array(changes, np.float32).reshape(-1, space.directions.shape[1])
+def speaker_transforms(
+    script: Script,
+    clips: Clips,
+    alignment: Alignment,
+    projection: Projection,
+    tying: Tying,
+    prior: FmllrPrior,
+) -> Features:
+    """The flattened fMLLR delta of each group at each speed, if it has enough speech to trust."""
+    deltas = []
+    for group in _groups(script, clips, alignment, 0):
+        paths = [alignment.states[clips.span(clip)] for clip in group]
+        if tying.is_speech(np.concatenate(paths)).sum() * clips.frames.step >= _LEAST_SECONDS:
+            features = projection.features([clips[clip] for clip in group])
+            deltas.append(prior.estimate_from_paths(features, paths, tying, _ENOUGH_FRAMES).ravel())
+    return np.array(deltas, np.float32).reshape(-1, prior.directions.shape[1])
 
 
 def adapt(
@@ -308,18 +333,19 @@ def adapt(
     clips: Clips,
     alignment: Alignment,
     projection: Projection,
-    space: SpeakerSpace,
+    tying: Tying,
+    prior: FmllrPrior,
     alone: int,
-) -> Features:
-    """Adapted features. Of every three clips, `alone` are adapted to alone, as most files are."""
+) -> ShardFeatures:
+    """Features after fMLLR. Of every three clips, `alone` are adapted alone, as most files are."""
     frames = np.empty((len(alignment.states), projection.matrix.shape[1]), np.float32)
-    for pool in _pools(script, clips, alignment, alone):
-        features = projection.features([clips[clip] for clip in pool])
-        states = [alignment.states[clips.span(clip)] for clip in pool]
-        change = speaker_change(space, features, states, _ENOUGH_FRAMES)
-        for clip, adapted in zip(pool, mapped(space, change, features), strict=True):
-            frames[clips.span(clip)] = adapted
-    return Features(frames, clips.first_frame[: _clip_count(clips, alignment) + 1])
+    for group in _groups(script, clips, alignment, alone):
+        features = projection.features([clips[clip] for clip in group])
+        paths = [alignment.states[clips.span(clip)] for clip in group]
+        matrix = prior.matrix(prior.estimate_from_paths(features, paths, tying, _ENOUGH_FRAMES))
+        for clip, own in zip(group, features, strict=True):
+            frames[clips.span(clip)] = apply(matrix, own)
+    return ShardFeatures(frames, clips.first_frame[: _clip_count(clips, alignment) + 1])
 
 
 def _clip_count(clips: Clips, alignment: Alignment) -> int:
@@ -327,10 +353,10 @@ def _clip_count(clips: Clips, alignment: Alignment) -> int:
     return clips.utterances if originals else len(clips.first_frame) - 1
 
 
-def _pools(script: Script, clips: Clips, alignment: Alignment, alone: int) -> Iterator[list[int]]:
-    """Each pool whole, and then again, one by one, `alone` of every three of its clips."""
+def _groups(script: Script, clips: Clips, alignment: Alignment, alone: int) -> Iterator[list[int]]:
+    """Each group whole, and then again, one by one, `alone` of every three of its clips."""
     for copy in range(_clip_count(clips, alignment) // clips.utterances):
-        bounds = np.flatnonzero(np.diff(script.pool, prepend=-1, append=-1))
+        bounds = np.flatnonzero(np.diff(script.group, prepend=-1, append=-1))
         for low, high in pairwise(bounds.tolist()):
             first = copy * clips.utterances
             yield list(range(first + low, first + high))
@@ -341,20 +367,20 @@ def _pools(script: Script, clips: Clips, alignment: Alignment, alone: int) -> It
 
 
 def sample(
-    features: Features, alignment: Alignment, stride: int
-) -> tuple[Frames, NDArray[np.int32]]:
+    features: ShardFeatures, alignment: Alignment, stride: int
+) -> tuple[Features, NDArray[np.int32]]:
     """Every so many frames, and their states."""
     return features.frames[::stride], alignment.states[::stride]
 
 
-def misfits(features: Features, alignment: Alignment, mixtures: Mixtures) -> NDArray[np.float64]:
+def misfits(features: ShardFeatures, alignment: Alignment, gmms: Gmms) -> NDArray[np.float64]:
     """The nats a frame by which each clip's path loses to the background; NaN for no path."""
-    scorer, background = make_scorer(mixtures), Background.of(mixtures)
+    scorer, background = make_scorer(gmms), Background.of(gmms)
     gaps = np.full(len(features.first_frame) - 1, np.nan)
     for clip, (low, high) in enumerate(pairwise(features.first_frame.tolist())):
         frames, path = features.frames[low:high], alignment.states[low:high]
         if high > low and path[0] >= 0:
             gap = background.scores(frames) - path_scores(scorer, frames, path)
-            speech = (path >= STEPS) | (gap > 3)  # Or speech that the path takes for silence.
+            speech = alignment.speech[low:high] | (gap > 3)  # Or speech taken for silence.
             gaps[clip] = gap[speech].mean()
     return gaps

@@ -4,28 +4,27 @@ import math
 from functools import cache
 
 import numpy as np
-from scipy import stats
 from scipy.special import logsumexp
 from scipy.stats import multivariate_normal
 
 START = None
 
 
-def gaussian_scores(mixtures, frames):
+def gaussian_scores(gmms, frames):
     """Weighted log-densities, frames by Gaussians, from full covariances in the frames' space."""
     columns = []
-    for number, state in enumerate(mixtures.owner):
+    for number, state in enumerate(gmms.owner):
         back = np.eye(frames.shape[1])
-        if len(mixtures.rotations):
-            back = np.linalg.inv(mixtures.rotations[mixtures.family[state]].astype(float))
-        covariance = back.T @ np.diag(mixtures.variances[number]) @ back
-        density = multivariate_normal(mixtures.means[number] @ back, covariance).logpdf(frames)
-        columns.append(np.atleast_1d(density) + math.log(mixtures.weights[number]))
+        if len(gmms.semi_tied):
+            back = np.linalg.inv(gmms.semi_tied[gmms.monophone_state[state]].astype(float))
+        covariance = back.T @ np.diag(gmms.variances[number]) @ back
+        density = multivariate_normal(gmms.means[number] @ back, covariance).logpdf(frames)
+        columns.append(np.atleast_1d(density) + math.log(gmms.weights[number]))
     return np.stack(columns, axis=1)
 
 
-def state_scores(mixtures, frames):
-    parts = np.split(gaussian_scores(mixtures, frames), mixtures.first[1:-1], axis=1)
+def state_scores(gmms, frames):
+    parts = np.split(gaussian_scores(gmms, frames), gmms.first[1:-1], axis=1)
     return np.stack([logsumexp(part, axis=1) for part in parts], axis=1)
 
 
@@ -36,8 +35,8 @@ class PlainHmm:
     Silence is the word None. Nothing is shared, looked ahead to or pruned.
     """
 
-    def __init__(self, task, timing=1):
-        self.timing = timing
+    def __init__(self, task):
+        self.steps = task.tying.states_per_phone
         self.task = task
         self.moves, self.state = cache(self._moves), cache(self._state)
 
@@ -49,7 +48,7 @@ class PlainHmm:
         tying, phones = self.task.tying, self.phones(word, variant)
         place = (position == 0) + 2 * (position == len(phones) - 1)
         facts = int(tying.context[left]), int(tying.context[right]), place
-        at = tying.root[3 * phones[position] + step]
+        at = tying.root[self.steps * phones[position] + step]
         while at >= 0:
             yes = int(tying.members[at]) >> facts[tying.about[at]] & 1
             at = tying.yes[at] if yes else tying.no[at]
@@ -85,17 +84,15 @@ class PlainHmm:
             return list(self._openings(self.task.graph.start, 0))
         history, word, variant, position, step, left, right = node
         phones = self.phones(word, variant)
-        if step < 2:
+        if step < self.steps - 1:
             onward = [((history, word, variant, position, step + 1, left, right), 0.0, ())]
         elif position + 1 < len(phones):
             copies = self._copies(history, word, variant, position + 1, phones[position])
             onward = [(copy, 0.0, ()) for copy in copies]
         else:
             openings = self._openings(history, phones[-1])
-            gains = self.task.pauses
-            gain = gains.item(int(right > 0), history) if word and gains is not None else 0
             onward = [
-                (to, weight + gain, said)
+                (to, weight, said)
                 for to, weight, said in openings
                 if self.phones(*to[1:3])[0] == right
             ]
@@ -103,14 +100,12 @@ class PlainHmm:
         return [(node, stay, ()), *((to, leave + w, said) for to, w, said in onward)]
 
     def _stay_and_leave(self, node):
-        chances, state = self.task.mixtures.stay.astype(float), self.state(node)
-        timing = self.timing if node[1] else 1
-        paid_back = (timing - 1) * stats.geom.entropy(1 - chances[3:]).mean() if timing != 1 else 0
-        return timing * math.log(chances[state]), timing * math.log(1 - chances[state]) + paid_back
+        chance = self.task.transitions.self_loop.item(self.state(node))
+        return math.log(chance), math.log(1 - chance)
 
     def final(self, node):
         history, word, variant, position, step, _, right = node
-        if step < 2 or position + 1 < len(self.phones(word, variant)) or right:
+        if step < self.steps - 1 or position + 1 < len(self.phones(word, variant)) or right:
             return -math.inf
         _, leave = self._stay_and_leave(node)
         return leave + self.task.weights.language * self.task.graph.final_weight.item(history)

@@ -5,59 +5,68 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from phonotrellis import NgramModel
-from phonotrellis.decoder.acoustic.gmm import Mixtures
+from phonotrellis.decoder.acoustic.gmm import Gmms
+from phonotrellis.decoder.acoustic.scorer import make_scorer
 from phonotrellis.decoder.acoustic.statistics import Occupancy, class_moments
-from phonotrellis.decoder.acoustic.tying import PLACE, STEPS, Tying
+from phonotrellis.decoder.acoustic.transitions import TransitionModel
+from phonotrellis.decoder.acoustic.tying import PLACE, Tying
 from phonotrellis.decoder.search.beam_search import Pruning, Search
 from phonotrellis.decoder.search.composition import explore_all
 from phonotrellis.decoder.search.forward_backward import forward_backward
-from phonotrellis.decoder.search.lexical_tree import Pronunciations, Weights, make_vocabulary
+from phonotrellis.decoder.search.lexical_tree import Pronunciations, Weights, make_lexical_tree
 from phonotrellis.lexicon.word_graph import WordGraph
 
 DIMENSIONS = 8
 PHONES = 5  # With silence, which is 0.
 
 
-def random_mixtures(random, family, *, most=3, dimensions=DIMENSIONS, rotated=False, spread=1.0):
-    sizes = random.integers(1, most + 1, len(family))
+def random_gmms(
+    random, monophone_state, *, most=3, dimensions=DIMENSIONS, rotated=False, spread=1.0
+):
+    sizes = random.integers(1, most + 1, len(monophone_state))
     shape = sizes.sum(), dimensions
-    turns = random.normal(0, 0.2, ((family.max() + 1) * rotated, dimensions, dimensions))
-    return Mixtures(
+    turns = random.normal(0, 0.2, ((monophone_state.max() + 1) * rotated, dimensions, dimensions))
+    return Gmms(
         first=np.append(0, sizes.cumsum()).astype(np.int32),
         weights=np.concatenate([random.dirichlet([5] * size) for size in sizes]).astype("f4"),
         means=random.normal(0, spread, shape).astype("f4"),
         variances=random.uniform(0.5, 2, shape).astype("f4"),
-        stay=random.uniform(0.2, 0.7, len(family)).astype("f4"),
-        family=family.astype(np.int32),
-        rotations=(np.eye(dimensions) + turns).astype("f4"),
+        monophone_state=monophone_state.astype(np.int32),
+        semi_tied=(np.eye(dimensions) + turns).astype("f4"),
     )
 
 
-def sample(random, mixtures, states):
+def random_transitions(random, states):
+    return TransitionModel(random.uniform(0.2, 0.7, states).astype("f4"))
+
+
+def sample(random, gmms, states):
     """A frame from each of the states, whose mixtures have no rotations."""
-    ladder = np.cumsum(mixtures.weights, dtype=float)  # Each state's weights add up to 1.
+    ladder = np.cumsum(gmms.weights, dtype=float)  # Each state's weights add up to 1.
     chosen = np.searchsorted(ladder, np.asarray(states) + random.uniform(0.001, 0.999, len(states)))
-    return random.normal(mixtures.means[chosen], np.sqrt(mixtures.variances[chosen])).astype("f4")
+    return random.normal(gmms.means[chosen], np.sqrt(gmms.variances[chosen])).astype("f4")
 
 
-def random_tying(random):
+def random_tying(random, steps):
     """Trees that ask anything about either neighbour or the place. Phones may share a context."""
-    questions, family = [], []
+    questions, monophone_state = [], []
 
-    def grow(number, depth):
+    def split_gaussians(number, depth):
         if not depth or random.random() < 0.25:
-            family.append(number)
-            return ~(len(family) - 1)
+            monophone_state.append(number)
+            return ~(len(monophone_state) - 1)
         row = [random.integers(PLACE + 1), random.integers(1, 1 << PHONES)]
         questions.append(row)
         at = len(questions) - 1
-        row += grow(number, depth - 1), grow(number, depth - 1)
+        row += split_gaussians(number, depth - 1), split_gaussians(number, depth - 1)
         return at
 
-    root = [grow(number, 3 * (number >= STEPS)) for number in range(PHONES * STEPS)]
+    root = [split_gaussians(number, 3 * (number >= steps)) for number in range(PHONES * steps)]
     about, members, yes, no = np.array(questions, np.int32).T.copy()
     context = np.minimum(np.arange(PHONES), random.choice([PHONES, PHONES - 2])).astype(np.int32)
-    return Tying(context, np.int32(root), about, members.astype("i8"), yes, no, np.int32(family))
+    return Tying(
+        context, np.int32(root), about, members.astype("i8"), yes, no, np.int32(monophone_state)
+    )
 
 
 def random_dictionary(random, more=3):
@@ -90,20 +99,22 @@ class Task:
     graph: WordGraph
     dictionary: dict
     tying: Tying
-    mixtures: Mixtures
+    gmms: Gmms
+    transitions: TransitionModel
     weights: Weights
     ngram: NgramModel | None = None
-    pauses: np.ndarray | None = None
 
     @classmethod
-    def random(cls, random, order, more=3):
+    def random(cls, random, order, more=3, steps=3):
         """An n-gram's task or, for an order of 0, a grammar's. One word has no pronunciation."""
-        dictionary, tying = random_dictionary(random, more), random_tying(random)
+        dictionary, tying = random_dictionary(random, more), random_tying(random, steps)
         words = [*dictionary, "unsayable"]
         ngram = random_ngram(random, words, order) if order else None
         graph = ngram.graph() if ngram else random_grammar(random, words)
         weights = Weights(random.uniform(0.5, 3), random.uniform(-2, 2), -random.random())
-        return cls(graph, dictionary, tying, random_mixtures(random, tying.family), weights, ngram)
+        gmms = random_gmms(random, tying.monophone_state)
+        transitions = random_transitions(random, gmms.states)
+        return cls(graph, dictionary, tying, gmms, transitions, weights, ngram)
 
     def but(self, **changes):
         return replace(self, **changes)
@@ -111,7 +122,7 @@ class Task:
     def noise(self, random, count):
         return random.normal(0, 1.2, (count, DIMENSIONS)).astype("f4")
 
-    def vocabulary(self):
+    def tree(self):
         entries = [
             (number, *variant)
             for number, word in enumerate(self.graph.words)
@@ -120,12 +131,12 @@ class Task:
         word, phones, weight = zip(*entries, strict=True)
         first = np.cumsum([0, *map(len, phones)], dtype=np.int32)
         said = Pronunciations(np.int32(word), first, np.int32(sum(phones, ())), np.float32(weight))
-        return make_vocabulary(self.graph, said, self.tying, self.weights, self.pauses)
+        return make_lexical_tree(self.graph, said, self.tying, self.weights)
 
     def search(self, blocks, search=None, **pruning):
         """The lattice after some blocks of frames. Without options, nothing is pruned."""
-        search = search or Search(self.vocabulary())
-        search.start(self.graph.start, self.mixtures, Pruning(**pruning))
+        search = search or Search(self.tree())
+        search.start(self.graph.start, make_scorer(self.gmms), self.transitions, Pruning(**pruning))
         for block in blocks:
             search.advance(block)
         return search.lattice()
@@ -135,13 +146,19 @@ class Task:
 
     def posteriors(self, clips, **options):
         """Forward-backward's findings, and each state's expected stays and visits."""
-        network = explore_all(self.vocabulary(), np.int32([self.graph.start]))
+        network = explore_all(self.tree(), np.int32([self.graph.start]))
         frames = np.concatenate(clips), np.cumsum([0, *map(len, clips)])
         starts = np.zeros(len(clips), np.int32)
         found = forward_backward(
-            network.nodes, network.arcs, starts, self.mixtures, *frames, **options
+            network.nodes,
+            network.arcs,
+            starts,
+            make_scorer(self.gmms),
+            self.transitions,
+            *frames,
+            **options,
         )
-        state, states = network.nodes["state"] + 1, self.mixtures.states + 1
+        state, states = network.nodes["state"] + 1, self.gmms.states + 1
         return found, *(np.bincount(state, n, states)[1:] for n in (found.stays, found.visits))
 
 

@@ -7,7 +7,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 from phonotrellis import HMM, LogLikelihoods, PhonotrellisError, Recognizer
-from phonotrellis.recognition import decoder as listener
 
 GUN, GUB = "give me all your money i have a gun", "give me all your money i have a gub"
 TASKS = {
@@ -35,10 +34,8 @@ def test_viterbi_agrees_with_the_decoder(recognizer, demo, task):
         assert {state.phone for state in names[first:end]} == {phone.phone}
 
 
-@pytest.mark.parametrize("many_words", [1000, 1])
-def test_whole_paths_keep_their_ratio(recognizer, demo, monkeypatch, many_words):
-    monkeypatch.setattr(listener, "_MANY_WORDS", many_words)
-    recognizer, clip = recognizer.using(), demo / "gub.flac"
+def test_whole_paths_keep_their_ratio(recognizer, demo):
+    clip = demo / "gub.flac"
     why, hmm = recognizer.explain(clip, versus=GUB), recognizer.hmm()
     scores = hmm.emissions.function([*recognizer.features(clip), "<end>"])
     plain = HMM(hmm.start, hmm.transitions, LogLikelihoods(), states=hmm.states)

@@ -9,6 +9,7 @@ import soundfile
 from pytest import approx
 
 from phonotrellis import PhonotrellisError, Pronunciation, Recognizer
+from phonotrellis.recognition.passes import decode
 from phonotrellis.recognition.recordings import Recording
 
 GUN, GUB = "give me all your money i have a gun", "give me all your money i have a gub"
@@ -28,10 +29,10 @@ def test_the_total_is_what_the_search_maximised(recognizer, demo, task):
     recognizer, clip = recognizer.using(beam=1000, **TASKS[task]), demo / "gub.flac"
     why = recognizer.explain(clip)
     assert why.result == recognizer.decode(clip)
-    features, listener = recognizer.features(clip), recognizer._listener
-    listener.search.start(listener.graph.start, listener.acoustics.final, listener.pruning)
-    listener.search.advance(features)
-    assert why.heard.total == approx(listener.search.lattice().score, abs=0.05)
+    features, decoder = recognizer.features(clip), recognizer._decoder
+    search = decoder.started(decoder.scorer(decoder.acoustic.final_gmms), decoder.config.final_pass)
+    search.advance(features)
+    assert why.heard.total == approx(search.lattice().score, abs=0.05)
     assert why.rival.words != why.heard.words
     assert why.rival.total < why.heard.total + 0.05
     for side in "heard", "rival":
@@ -112,7 +113,7 @@ def test_the_built_in_model(demo):
     why = english.explain(clip)
     assert why.heard.text == english.decode(clip).text
     assert why.rival.words != why.heard.words
-    searched = english._listener.hear(next(Recording(english._model.acoustics, clip).pieces()))
+    searched = decode(english._decoder, next(Recording(english._model.acoustic, clip).pieces()))
     assert why.heard.total == approx(searched.lattice.score, abs=0.1)
 
 

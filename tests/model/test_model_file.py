@@ -22,7 +22,7 @@ def with_header(content, **changes):
 
 
 def flipped(content):
-    at = content.index(b"adapted/means.npy") + 1000
+    at = content.index(b"adapted_gmms/means.npy") + 1000
     return content[:at] + bytes([content[at] ^ 1]) + content[at + 1 :]
 
 
@@ -34,7 +34,7 @@ def flipped(content):
         (lambda content: content[:10], "cut off"),
         (lambda content: content[: len(content) // 2], "cut off"),
         (lambda content: content[:-1], "cut off"),
-        (flipped, "damaged array adapted/means"),
+        (flipped, "damaged array adapted_gmms/means"),
         (lambda content: with_header(content, format=99), "upgrade"),
         (lambda content: with_header(content, kind="other"), "not a phonotrellis speech model"),
         (lambda content: with_header(content, lm_weight=float("nan")), "lm_weight"),
@@ -61,7 +61,7 @@ def test_a_pickle_in_a_model_is_never_run(content, tmp_path):
         def __reduce__(self):
             return (tmp_path / "sprung").touch, ()
 
-    files = members(content) | {"mixtures/means.npy": saved(np.array([Trap()]))}
+    files = members(content) | {"gmms/means.npy": saved(np.array([Trap()]))}
     (tmp_path / "a.model").write_bytes(zipped(files))
     with pytest.raises(PhonotrellisError, match="damaged"):
         Recognizer.load(tmp_path / "a.model")

@@ -9,7 +9,8 @@ import pytest
 import threadpoolctl
 
 from phonotrellis import PhonotrellisError, Recognizer, train
-from phonotrellis.parallel.workers import Workers, workers_for
+from phonotrellis.parallel.choosing import workers_for
+from phonotrellis.parallel.workers import Workers
 
 DEMO = Path(__file__).parents[2] / "examples/demo"
 
@@ -162,7 +163,7 @@ def test_a_workers_error_arrives_as_it_was_raised(cluster):
 def test_another_version_on_the_workers_is_refused(cluster, monkeypatch):
     from phonotrellis.parallel import cluster as module
 
-    monkeypatch.setattr(module, "_fingerprint", lambda: "other")
+    monkeypatch.setattr(module, "source_fingerprint", lambda: "other")
     with pytest.raises(PhonotrellisError, match="runs another version"):
         workers_for(cluster=cluster.address).__enter__()
 

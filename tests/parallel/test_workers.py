@@ -12,7 +12,8 @@ import pytest
 
 from phonotrellis import Result, Utterance, train
 from phonotrellis.parallel import spilling
-from phonotrellis.parallel.workers import Workers, in_fixed_groups, workers_for
+from phonotrellis.parallel.choosing import workers_for
+from phonotrellis.parallel.workers import Workers, in_fixed_groups
 from phonotrellis.recognition.batches import run_batch
 
 ROOT = Path(__file__).parents[2]
@@ -70,7 +71,7 @@ def test_a_free_thread_helps_with_a_long_recording():
         return [Result(name=each.name) for each in group]
 
     utterances = [Utterance(Path(name), name, None, "") for name in "012"]
-    results = run_batch(job, utterances, Workers(2), pooled=False)
+    results = run_batch(job, utterances, Workers(2), by_speakers=False)
     assert [result.name for result in results] == list("012")
 
 

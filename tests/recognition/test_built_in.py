@@ -4,12 +4,8 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-import soundfile
 
 from phonotrellis import Recognizer, read_corpus, score
-from phonotrellis.audio.features.margins import with_margins
-from phonotrellis.audio.features.mfcc import FrontEnd
-from phonotrellis.audio.features.normalisation import cepstra
 
 DIGITS = ["zero", "one", "two", "three", "four"]
 
@@ -57,18 +53,3 @@ def test_clipped_digits_are_heard_and_others_refused(shared):
         phones = [phone for word in result.words for phone in word.phones]
         assert all(0 <= each.start < each.end <= result.duration + 0.01 for each in phones)
         assert all(a.end <= b.start for a, b in pairwise(phones))
-
-
-def test_only_a_short_and_abrupt_recording_gets_margins(demo):
-    samples, rate = soundfile.read(demo / "natural.flac", dtype="float32")
-    front_end, middle = FrontEnd(rate), int(abs(samples).argmax())
-    word = samples[middle - rate // 8 : middle + rate // 8]
-    tight = cepstra(front_end, word, start=1.0)
-    wider = with_margins(front_end, tight)
-    assert len(wider.frames) == len(wider.starts) == len(tight.frames) + 10
-    assert (np.diff(wider.starts) > 0).all()
-    assert wider.starts[[0, -1]] == pytest.approx(tight.starts[[0, -1]])
-    assert with_margins(front_end, wider) is None
-    assert with_margins(front_end, cepstra(front_end, np.tile(word, 10))) is None
-    hush = np.random.default_rng(0).normal(0, 1e-3 * word.std(), rate // 4).astype("f4")
-    assert with_margins(front_end, cepstra(front_end, np.concatenate([hush, word, hush]))) is None

@@ -5,7 +5,7 @@ import pytest
 import soxr
 
 from phonotrellis import PhonotrellisError, Recognizer
-from phonotrellis.recognition.decoder import Listener
+from phonotrellis.recognition.decoder import Decoder
 
 
 def chunks(samples, size):
@@ -71,8 +71,8 @@ def test_partials_grow_and_leave_the_result_alone(recognizer, scene, clips):
 
 
 def test_the_search_is_done_before_the_end_is_declared(recognizer, scene, monkeypatch):
-    stream, searches, hear = recognizer.stream(16000), [], Listener.hear
-    monkeypatch.setattr(Listener, "hear", lambda *given: searches.append(1) or hear(*given))
+    stream, searches, hear = recognizer.stream(16000), [], Decoder.first_pass
+    monkeypatch.setattr(Decoder, "first_pass", lambda *given: searches.append(1) or hear(*given))
     finals = 0
     for chunk in chunks(scene()[0], 320):
         before = len(searches)

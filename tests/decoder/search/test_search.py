@@ -13,11 +13,11 @@ KINDS = pytest.mark.parametrize(
 )
 
 
-def case(seed, order, frames, more=3):
+def case(seed, order, frames, more=3, steps=3):
     random = np.random.default_rng([seed, order])
-    task = Task.random(random, order, more)
+    task = Task.random(random, order, more, steps)
     frames = task.noise(random, frames)
-    return task, frames, all_scores(task.mixtures, frames)
+    return task, frames, all_scores(task.gmms, frames)
 
 
 def summary(task, lattice):
@@ -78,9 +78,9 @@ def test_a_paths_language_score_is_the_ngrams_own(seed, order):
     task = task.but(dictionary=certain)
     lattice = task.search([frames], beam=25.0)
     states, words = lattice.states, task.words(lattice.spans["word"])
-    stay = task.mixtures.stay[states].astype(float)
+    stay = task.transitions.self_loop[states].astype(float)
     stay[lattice.best["end"] - 1] = 1 - stay[lattice.best["end"] - 1]
-    sound = path_scores(make_scorer(task.mixtures), frames, states).sum() + np.log(stay).sum()
+    sound = path_scores(make_scorer(task.gmms), frames, states).sum() + np.log(stay).sum()
     scale, penalty, pause = task.weights[:3]
     rest = pause * (len(lattice.spans) - len(words)) - penalty * len(words)
     language = task.ngram.log_probabilities(words)
@@ -94,56 +94,33 @@ def test_a_paths_language_score_is_the_ngrams_own(seed, order):
 def test_the_n_best_are_the_best_sentences(seed, order):
     task, frames, scores = case(seed, order, 14, more=0)
     ranked = PlainHmm(task).viterbi(scores, each_sentence=True)
-    found = task.search([frames], margin=1000.0, every_rival=True).alternatives(5, 1000.0)
+    found = task.search([frames], lattice_beam=1000.0, full_lattice=True).alternatives(5, 1000.0)
     assert [task.words(words) for words, _ in found] == [words for _, _, words in ranked[:5]]
     gaps = [ranked[0][0] - score for score, _, _ in ranked[:5]]
     assert [gap for _, gap in found] == pytest.approx(gaps, abs=5e-3)
 
 
 @KINDS
-def test_weightier_timing_equals_the_plain_decoders(order):
-    task, frames, scores = case(0, order, 24)
-    expected = PlainHmm(task, timing=3).viterbi(scores)[0]
-    assert_same_path(summary(task, task.search([frames], timing=3)), expected)
-
-
-@KINDS
-@pytest.mark.parametrize("seed", range(3))
-def test_scores_for_pauses_equal_the_plain_decoders(seed, order):
-    task, frames, scores = case(seed, order, 24)
-    pauses = np.random.default_rng(seed).normal(0, 4, (2, len(task.graph.final_weight)))
-    task = task.but(pauses=pauses.astype("f4"))
+@pytest.mark.parametrize("steps", [2, 4])
+def test_phones_may_have_any_number_of_states(order, steps):
+    task, frames, scores = case(0, order, 24, steps=steps)
     assert_same_path(summary(task, task.search([frames])), PlainHmm(task).viterbi(scores)[0])
-
-
-@KINDS
-@pytest.mark.parametrize("seed", range(3))
-def test_favouring_words_ranks_the_sentences_afresh(seed, order):
-    task, frames, scores = case(seed, order, 14, more=0)
-    bonus = np.random.default_rng(seed).normal(0, 15, len(task.graph.words)).astype("f4")
-    ranked = sorted(
-        (-score - sum(bonus[task.graph.words.index(word)] for word in words), words)
-        for score, _, words in PlainHmm(task).viterbi(scores, each_sentence=True)
-    )[:5]
-    lattice = task.search([frames], margin=1000.0, every_rival=True).favouring(bonus)
-    found = lattice.alternatives(5, 1000.0)
-    assert task.words(lattice.spans["word"]) == ranked[0][1]
-    totals = [gap - lattice.score for _, gap in found]
-    assert totals == pytest.approx([cost for cost, _ in ranked], abs=5e-3)
 
 
 def outcome(task, lattice):
     return *summary(task, lattice), lattice.alternatives(5, 8.0), lattice.posteriors(2.0).tolist()
 
 
-PRUNINGS = pytest.mark.parametrize("pruning", [{}, {"beam": 20.0, "most": 40}], ids=["all", "beam"])
+PRUNINGS = pytest.mark.parametrize(
+    "pruning", [{}, {"beam": 20.0, "max_active": 40}], ids=["all", "beam"]
+)
 
 
 @KINDS
-def test_emphasis_is_a_lighter_language(order):
+def test_the_acoustic_scale_is_a_lighter_language(order):
     task, frames, _ = case(0, order, 60)
     halved = task.but(weights=type(task.weights)(*(each / 2 for each in task.weights)))
-    score, *path = summary(task, task.search([frames], emphasis=2.0))
+    score, *path = summary(task, task.search([frames], acoustic_scale=2.0))
     assert_same_path((score / 2, *path), summary(task, halved.search([frames])))
 
 
@@ -151,11 +128,11 @@ def test_emphasis_is_a_lighter_language(order):
 @PRUNINGS
 def test_blocks_may_be_cut_anywhere(order, pruning):
     task, frames, _ = case(0, order, 200)
-    whole = outcome(task, task.search([frames], margin=8.0, **pruning))
-    search = beam_search.Search(task.vocabulary())
+    whole = outcome(task, task.search([frames], lattice_beam=8.0, **pruning))
+    search = beam_search.Search(task.tree())
     for cuts in range(200), [0, 3, 3, 8, 17, 100, 199]:
         blocks = np.split(frames, list(cuts))
-        assert outcome(task, task.search(blocks, search, margin=8.0, **pruning)) == whole
+        assert outcome(task, task.search(blocks, search, lattice_beam=8.0, **pruning)) == whole
 
 
 @KINDS
@@ -163,7 +140,7 @@ def test_blocks_may_be_cut_anywhere(order, pruning):
 def test_running_out_of_room_changes_nothing(order, pruning, monkeypatch):
     task, frames, _ = case(1, order, 200, more=10)
     monkeypatch.setattr(beam_search, "make_network", lambda: make_network(1 << 16))
-    roomy = outcome(task, task.search([frames], margin=8.0, **pruning))
+    roomy = outcome(task, task.search([frames], lattice_beam=8.0, **pruning))
 
     renewals, carried_over = [], beam_search.carried_over
 
@@ -176,7 +153,7 @@ def test_running_out_of_room_changes_nothing(order, pruning, monkeypatch):
 
     monkeypatch.setattr(beam_search, "make_network", lambda: make_network(2))
     monkeypatch.setattr(beam_search, "carried_over", barely)
-    assert outcome(task, task.search([frames], margin=8.0, **pruning)) == roomy
+    assert outcome(task, task.search([frames], lattice_beam=8.0, **pruning)) == roomy
     assert len(renewals) >= 4
 
 

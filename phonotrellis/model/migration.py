@@ -1,0 +1,29 @@
+"""Reading the model files of earlier releases as today's format."""
+
+from typing import Any
+
+from phonotrellis.audio.features.mfcc import Mfcc
+from phonotrellis.errors import checked_number, require
+from phonotrellis.lexicon.arrays import Arrays
+from phonotrellis.model.archive import under
+
+_FORMAT_1_NAMES = {
+    "mixtures": "gmms",
+    "adapted": "adapted_gmms",
+    "speakers": "fmllr_prior",
+    "family": "monophone_state",
+    "rotations": "semi_tied",
+    "firmness": "prior_weight",
+}
+
+
+def from_format_1(header: dict[str, Any], arrays: Arrays) -> tuple[dict[str, Any], Arrays]:
+    """Format 1 had other names, no mel filters, and the same transitions in both sets of GMMs."""
+    require(isinstance(header.get("front_end"), dict) and "mixtures/stay" in arrays, "header")
+    settings, filters = Mfcc.at(checked_number(header["front_end"], "rate", 4000, 48000)).pack()
+    renamed = {
+        "/".join(_FORMAT_1_NAMES.get(word, word) for word in name.split("/")): array
+        for name, array in arrays.items()
+    }
+    added = under("front_end", filters) | {"transitions/self_loop": arrays["mixtures/stay"]}
+    return header | {"front_end": settings}, renamed | added

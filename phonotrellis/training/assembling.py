@@ -1,0 +1,79 @@
+"""From a trained acoustic model to a whole model: its lexicon, language models and weights."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phonotrellis.lexicon.ngram.model import NgramModel
+from phonotrellis.lexicon.pronunciation.dictionary import Lexicon
+from phonotrellis.model.acoustic_model import AcousticModel
+from phonotrellis.model.speech_model import Model
+from phonotrellis.recognition.tasks import pronouncing
+from phonotrellis.training.material import Material
+
+
+def assemble(
+    acoustic: AcousticModel,
+    material: Material,
+    used: NDArray[np.bool_],
+    language: NgramModel | None,
+    variant_counts: Mapping[tuple[str, int], float],
+) -> Model:
+    """A model that knows the `used` utterances and nothing of the others, not even their words."""
+    sentences = [material.sentences[number] for number in np.flatnonzero(used)]
+    words = list({word: None for sentence in sentences for word in sentence})
+    lexicon = _weighted(material.lexicon_of(used), variant_counts)
+    word, first_phone, phones, _ = lexicon.table(words, material.phones)
+    said = zip(word.tolist(), np.split(phones.astype(str), first_phone[1:-1]), strict=True)
+    spelt = {words[number]: names.tolist() for number, names in reversed(list(said))}
+    as_phones = [[phone for word in sentence for phone in spelt[word]] for sentence in sentences]
+    return Model(
+        acoustic,
+        lexicon,
+        material.g2p,
+        language or NgramModel.estimate(sentences, 2),
+        NgramModel.estimate(as_phones, 2),
+        *_weights(float(material.seconds[used].sum())),
+    )
+
+
+def finished(model: Model, notes: tuple[str, ...]) -> Model:
+    """The model as it is saved, able to pronounce all of its language model's words.
+
+    Where letters are the phones, one that only a left-out utterance had would reveal it.
+    """
+    model = pronouncing(model, model.language.words)
+    if model.g2p.spelling:
+        names, kept = model.acoustic.phones, set(model.lexicon.phones)
+        names = tuple(name if name in kept or not n else f"<{n}>" for n, name in enumerate(names))
+        model = replace(model, acoustic=replace(model.acoustic, phones=names))
+    return replace(model, notes=notes)
+
+
+def without(sentences: list[list[str]], held_out: list[list[str]]) -> list[list[str]]:
+    """A text less one copy of each held-out sentence, as it may well hold the transcripts."""
+    return list(
+        map(list, (Counter(map(tuple, sentences)) - Counter(map(tuple, held_out))).elements())
+    )
+
+
+def _weighted(lexicon: Lexicon, counts: Mapping[tuple[str, int], float]) -> Lexicon:
+    """The dictionary with each variant's probability drawn toward how often it was said."""
+    entries = {}
+    for word in sorted({word for word, _ in counts if word in lexicon}):
+        seen = [said.probability + counts.get((word, n), 0) for n, said in enumerate(lexicon[word])]
+        pairs = zip(lexicon[word], seen, strict=True)
+        entries[word] = [said._replace(probability=count / max(seen)) for said, count in pairs]
+    return lexicon.updated(entries)
+
+
+def _weights(seconds: float) -> tuple[float, float]:
+    """The language weight and word penalty. More audio makes the sound more worth trusting.
+
+    A lighter language model charges less for each word, and the penalty makes up for it.
+    """
+    weight = float(np.clip(17 * (seconds / 2400) ** -0.1, 14, 18))
+    return round(weight, 1), round(3.3 * (20 - weight), 1)
