@@ -25,6 +25,7 @@ class Word:
         doubtful: Whether it is an aligned word that does not fit the sound.
         speaker: Who said it, where one result holds several speakers' words.
         channel: The channel that it was heard on, from 1. None for mono or mixed audio.
+        utterance: Its utterance's id, where one result holds several utterances of a corpus.
     """
 
     word: str
@@ -37,6 +38,7 @@ class Word:
     doubtful: bool = False
     speaker: str = ""
     channel: int | None = None
+    utterance: str = ""
 
 
 @dataclass(frozen=True)

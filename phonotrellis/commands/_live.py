@@ -8,12 +8,14 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from phonotrellis.commands import _options
+from phonotrellis.commands import _output
 from phonotrellis.errors import PhonotrellisError
+from phonotrellis.outputs.writing import SUFFIXES, Output
 
 if TYPE_CHECKING:
     from phonotrellis.audio.features.voice_activity import Samples
@@ -47,6 +49,7 @@ class Microphone:
             raise PhonotrellisError(
                 "a microphone needs the PortAudio library; install libportaudio2 or portaudio"
             ) from error
+        self._waiting: queue.SimpleQueue[tuple[Samples, Any]] = queue.SimpleQueue()
         self._library, self._device = sounddevice, int(name) if name and name.isdecimal() else name
         with self._explaining("no microphone found"):
             self.rate = round(
@@ -55,8 +58,8 @@ class Microphone:
 
     @contextmanager
     def opened(self) -> Iterator[Iterator["Samples"]]:
-        """Start recording. Blocks wait in a queue, so none is lost while the listener is busy."""
-        waiting: queue.SimpleQueue[tuple[Samples, Any]] = queue.SimpleQueue()
+        """Start recording. Blocks wait in a queue, so none is lost while the decoder is busy."""
+        waiting = self._waiting = queue.SimpleQueue()
         with self._explaining("cannot open the microphone"):
             source = self._library.InputStream(
                 device=self._device,
@@ -67,15 +70,20 @@ class Microphone:
             )
             source.start()
         try:
-            yield self._blocks(waiting)
+            yield self._blocks()
         finally:
             source.close()
 
-    def _blocks(self, waiting: "queue.SimpleQueue[tuple[Samples, Any]]") -> Iterator["Samples"]:
+    def backlog(self) -> Iterator["Samples"]:
+        """Yield the blocks that are waiting when the first is asked for, and no later ones."""
+        for _ in range(self._waiting.qsize()):
+            yield self._waiting.get()[0]
+
+    def _blocks(self) -> Iterator["Samples"]:
         count, doubtful = 0, True
         while True:
             try:
-                block, status = waiting.get(timeout=_PATIENCE_SECONDS)
+                block, status = self._waiting.get(timeout=_PATIENCE_SECONDS)
             except queue.Empty:
                 raise PhonotrellisError("the microphone has stopped; is it plugged in?") from None
             count, doubtful = count + len(block), doubtful and not block.any()
@@ -97,30 +105,30 @@ class Microphone:
 def transcribe(
     stream: "Stream",
     blocks: Iterable["Samples"],
-    format: str,
-    out: str | None,
+    output: Output,
     source: "Result",
+    backlog: Iterable["Samples"] = (),
     *,
     partials: bool = False,
 ) -> int:
     """Print each utterance as it ends, under the path and name of `source`.
 
-    A file, or a format that holds one recording, is written when the audio ends or on Ctrl-C.
+    Ctrl-C ends `blocks`, and then `backlog` gives what was recorded but not yet decoded. A file, or
+    a format that holds one recording, is written at the end.
     """
-    from phonotrellis.outputs.writing import SUFFIXES
-
-    at_end = format in SUFFIXES or out not in (None, "-")
+    at_end = output.format in SUFFIXES or output.out is not None
+    blocks = chain(_until_interrupted(blocks), _until_interrupted(backlog))
 
     def results() -> Iterator["Result"]:
         count = 0
         for count, result in enumerate(_utterances(stream, blocks, partials), 1):
             if not at_end:  # A trn file cannot repeat an id.
-                name = f"{source.name}-{count:04}" if format == "trn" else source.name
+                name = f"{source.name}-{count:04}" if output.format == "trn" else source.name
                 yield replace(result, path=source.path, name=name)
         if at_end or not count:
             yield replace(stream.finish(), path=source.path, name=source.name)
 
-    return _options.write(results(), format, out)
+    return _output.write(results(), output)
 
 
 def _utterances(
@@ -136,7 +144,7 @@ def _utterances(
             click.echo(f"\r\x1b[K{(shown := text)[-room:]}", nl=False, file=sys.stderr)
 
     try:
-        for block in _until_interrupted(blocks):
+        for block in blocks:
             for result in stream.feed(block):
                 show("")
                 if result.words:

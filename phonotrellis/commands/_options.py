@@ -1,16 +1,19 @@
-"""Options that several commands share, and how they write their results."""
+"""The options that several commands share.
 
-from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, Any, TypeVar
+To add one, define it here and list it in a group such as `decoding`. An option or argument that
+names something to read has `type=INPUT`, so that `--out` can never replace it.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import click
 
 from phonotrellis.outputs.writing import FORMATS
 
-if TYPE_CHECKING:
-    from phonotrellis.results import Result
-
 Command = TypeVar("Command", bound=Callable[..., Any])
+
+INPUT = click.Path(readable=False)  # Its reader reports any fault, in better words than click's.
 
 
 def _together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
@@ -22,20 +25,20 @@ def _together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
     return decorate
 
 
-model = click.option(
-    "--model", metavar="MODEL", help="A trained model.  [default: built-in English]"
-)
-lexicon = click.option(
-    "--lexicon", metavar="DICT", help="Add these entries to the model's dictionary."
-)
+def input_file(name: str, metavar: str, help: str) -> Callable[[Command], Command]:
+    """An option that names a file to read."""
+    return click.option(name, type=INPUT, metavar=metavar, help=help)
+
+
+corpus = click.argument("corpus", type=INPUT, nargs=-1, required=True)
+model = input_file("--model", "MODEL", "A trained model.  [default: built-in English]")
+lexicon = input_file("--lexicon", "DICT", "Add these entries to the model's dictionary.")
 channel = click.option(
     "--channel", type=click.IntRange(1), metavar="N", help="Use one channel, from 1."
 )
 n_gram = _together(
-    click.option("--lm", metavar="ARPA", help="Use this n-gram language model."),
-    click.option(
-        "--text", metavar="SENTENCES", help="Use a bigram of these sentences, one a line."
-    ),
+    input_file("--lm", "ARPA", "Use this n-gram language model."),
+    input_file("--text", "SENTENCES", "Use a bigram of these sentences, one a line."),
 )
 workers = _together(
     click.option(
@@ -43,56 +46,42 @@ workers = _together(
     ),
     click.option("--cluster", metavar="ADDRESS", help="Work on this Dask scheduler's workers."),
 )
-# These are the options of `Recognizer.load`, under the same names.
-listening = _together(
+# `decode`, `listen` and `explain` pass these to `Recognizer.load`, under the same names.
+decoding = _together(
     lexicon,
     click.option(
         "--add-words", is_flag=True, help="Add --lexicon's new words to the language model."
     ),
     n_gram,
-    click.option("--grammar", metavar="JSGF", help="Hear only the sentences of this grammar."),
+    input_file("--grammar", "JSGF", "Hear only the sentences of this grammar."),
     click.option("--rule", metavar="NAME", help="The grammar's rule.  [default: every public one]"),
-    click.option("--phrases", metavar="FILE", help="Hear only these phrases, one a line."),
-    click.option("--keywords", metavar="FILE", help="Spot these phrases in running speech."),
-    click.option("--phones", is_flag=True, help="Recognise bare phones."),
+    input_file("--phrases", "FILE", "Hear only these phrases, one a line."),
+    input_file("--keywords", "FILE", "Spot these phrases in running speech."),
+    click.option("--phones", is_flag=True, help="Recognise phones, not words."),
     click.option(
         "--beam", type=float, metavar="B", help="Wider is slower and more thorough; in nats."
     ),
-    click.option(
-        "--lm-weight", type=float, metavar="W", help="The language's weight against the sound."
-    ),
+    click.option("--lm-weight", type=float, metavar="W", help="The language model's weight."),
     click.option("--word-penalty", type=float, metavar="P", help="The cost of each word, in nats."),
     click.option(
         "--threshold",
         type=float,
         metavar="T",
-        help="Refuse a grammar's or keyword's match below this confidence; 0 refuses none.",
+        help="Reject a grammar's or keyword's match below this confidence; 0 rejects none.",
     ),
 )
 
 
 def output(default: str) -> Callable[[Command], Command]:
-    """`--format` and `--out`."""
+    """`--format`, `--out` and `--overwrite`."""
     return _together(
         click.option("--format", type=click.Choice(FORMATS), default=default, show_default=True),
         click.option(
             "--out", metavar="PATH", help="A file, or a folder.  [default: standard output]"
         ),
+        click.option(
+            "--overwrite",
+            is_flag=True,
+            help="Replace TextGrids, ELAN files, subtitles and other files that may be hand work.",
+        ),
     )
-
-
-def write(results: Iterable["Result"], format: str, out: str | None) -> int:
-    """Write the results that have no error. Returns the exit status."""
-    from phonotrellis.outputs.writing import write_results
-
-    failures = []
-
-    def good() -> Iterator["Result"]:
-        for result in results:
-            if result.error:
-                failures.append(result)
-            else:
-                yield result
-
-    write_results(good(), format, out)
-    return 1 if failures else 0

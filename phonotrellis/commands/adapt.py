@@ -1,12 +1,12 @@
-"""`phonotrellis adapt`."""
+"""`phonotrellis adapt`: supervised adaptation of a model to one speaker or microphone."""
 
 import click
 
-from phonotrellis.commands import _options
+from phonotrellis.commands import _options, _output
 
 
 @click.command()
-@click.argument("corpus", nargs=-1, required=True)
+@_options.corpus
 @_options.model
 @click.option("--out", metavar="MODEL", required=True, help="The adapted model to write.")
 @_options.lexicon
@@ -20,10 +20,11 @@ def command(
     cluster: str | None,
 ) -> int:
     """Fit a model to a few minutes of one speaker's or microphone's transcribed audio."""
-    from phonotrellis.model.speech_model import check_destination
+    from phonotrellis.model.speech_model import BUILT_IN
+    from phonotrellis.outputs.guard import check_destination
     from phonotrellis.recognizer import Recognizer
 
-    check_destination(out)
+    check_destination(out, "model", inputs=[*_output.inputs(), BUILT_IN])
     adapted = Recognizer.load(model, lexicon=lexicon).adapt(*corpus, jobs=jobs, cluster=cluster)
     adapted.save(out)
     click.echo(adapted.report, err=True)

@@ -1,12 +1,13 @@
-"""`phonotrellis align`."""
+"""`phonotrellis align`: forced alignment of transcripts to their audio."""
 
 import click
 
-from phonotrellis.commands import _options
+from phonotrellis.commands import _options, _output
+from phonotrellis.outputs.writing import Output
 
 
 @click.command()
-@click.argument("corpus", nargs=-1, required=True)
+@_options.corpus
 @_options.model
 @_options.lexicon
 @_options.channel
@@ -19,13 +20,18 @@ def command(
     channel: int | None,
     format: str,
     out: str | None,
+    overwrite: bool,
     jobs: int | None,
     cluster: str | None,
 ) -> int:
     """Find the times of the words and phones of transcribed audio, however long."""
+    from phonotrellis.outputs.recordings import recording_names
     from phonotrellis.recognizer import Recognizer
 
+    found = _output.preview(corpus, transcripts=True)
+    output = Output(format, out, overwrite=overwrite, inputs=[*_output.inputs(), *found.sources])
+    output.expect(recording_names(found.utterances))
     # Alignment needs no language model, so a dictionary's new words call for no warning.
     recognizer = Recognizer.load(model, lexicon=lexicon, phones=True)
     results = recognizer.align_files(*corpus, channel=channel, jobs=jobs, cluster=cluster)
-    return _options.write(results, format, out)
+    return _output.write(results, output)

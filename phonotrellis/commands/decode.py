@@ -1,4 +1,4 @@
-"""`phonotrellis decode`."""
+"""`phonotrellis decode`: recognition of files, or of audio on standard input."""
 
 import os
 import stat
@@ -8,17 +8,23 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from phonotrellis.commands import _live, _options
+from phonotrellis.commands import _live, _options, _output
+from phonotrellis.outputs.guard import lies_beside_recording
+from phonotrellis.outputs.writing import Output
+from phonotrellis.results import Result
 
 if TYPE_CHECKING:
     from phonotrellis.recognizer import Recognizer
 
+_STANDARD_INPUT = Result(path="-", name="stdin")
+_BY_UTTERANCE = "tsv", "json", "trn"  # The other formats lay whole recordings out in time.
+
 
 @click.command()
-@click.argument("audio", nargs=-1, required=True)
+@click.argument("audio", type=_options.INPUT, nargs=-1, required=True)
 @_options.model
 @click.option("--adapt", is_flag=True, help="Pool each speaker's files, and adapt to them.")
-@_options.listening
+@_options.decoding
 @click.option("--nbest", type=int, default=0, metavar="N", help="List the N best transcripts.")
 @_options.channel
 @click.option("--rate", type=int, metavar="HZ", help="Standard input is raw 16-bit mono audio.")
@@ -35,6 +41,7 @@ def command(
     pause: float | None,
     format: str,
     out: str | None,
+    overwrite: bool,
     jobs: int | None,
     cluster: str | None,
     **options: Any,
@@ -50,13 +57,24 @@ def command(
             raise click.UsageError("- is standard input; pipe some audio into it")
     elif rate is not None or pause is not None:
         raise click.UsageError("--rate and --pause are for standard input; give - as the audio")
+    from phonotrellis.outputs.recordings import join_recordings, recording_names
     from phonotrellis.recognizer import Recognizer
 
-    recognizer = Recognizer.load(model, **options)
     how: Any = {"adapt": adapt, "nbest": nbest, "channel": channel, "jobs": jobs}
     if "-" in audio:
-        return _decode_input(recognizer, rate, pause, how, format, out)
-    return _options.write(recognizer.decode_files(*audio, cluster=cluster, **how), format, out)
+        output = Output(format, out, overwrite=overwrite, inputs=_output.inputs())
+        output.expect([_STANDARD_INPUT.name])
+        return _decode_input(Recognizer.load(model, **options), rate, pause, how, output)
+
+    found = _output.preview(audio, transcripts=False)
+    # Decoding does not read the transcript beside a recording, so --overwrite may replace it.
+    sources = () if out and lies_beside_recording(out) else found.sources
+    output = Output(format, out, overwrite=overwrite, inputs=[*_output.inputs(), *sources])
+    output.expect(recording_names(found.utterances))
+    results = Recognizer.load(model, **options).decode_files(*audio, cluster=cluster, **how)
+    if format not in _BY_UTTERANCE:
+        results = join_recordings(found.utterances, results)
+    return _output.write(results, output)
 
 
 def _decode_input(
@@ -64,17 +82,16 @@ def _decode_input(
     rate: int | None,
     pause: float | None,
     how: dict[str, Any],
-    format: str,
-    out: str | None,
+    output: Output,
 ) -> int:
+    """Decode standard input: as a stream if it is a pipe of no stated length, or else whole."""
     from phonotrellis.audio.features.voice_activity import PAUSE_SECONDS
     from phonotrellis.audio.reading.sources import open_audio
     from phonotrellis.audio.reading.wave import Input, open_wave
     from phonotrellis.errors import PhonotrellisError
-    from phonotrellis.results import Result
 
     source: Any = Input(sys.stdin.buffer)
-    source.name, named = "<stdin>", Result(path="-", name="stdin")
+    source.name, named = "<stdin>", _STANDARD_INPUT
     try:
         wave = open_wave(source, None)
     except PhonotrellisError as error:
@@ -85,6 +102,6 @@ def _decode_input(
         with open_audio(source, raw_rate=rate) as audio:
             stream = recognizer.stream(audio.rate, pause=pause or PAUSE_SECONDS)
             blocks = audio.blocks(audio.rate, channel=how["channel"])
-            return _live.transcribe(stream, blocks, format, out, named)
+            return _live.transcribe(stream, blocks, output, named)
     result = recognizer.decode(source, rate, **how)
-    return _options.write([replace(result, path=named.path, name=named.name)], format, out)
+    return _output.write([replace(result, path=named.path, name=named.name)], output)

@@ -1,4 +1,4 @@
-"""`phonotrellis explain`."""
+"""`phonotrellis explain`: the best path against a competing one, score by score."""
 
 import sys
 from pathlib import Path
@@ -6,17 +6,17 @@ from typing import Any
 
 import click
 
-from phonotrellis.commands import _options
+from phonotrellis.commands import _options, _output
 
 
 @click.command()
-@click.argument("audio")
+@click.argument("audio", type=_options.INPUT)
 @click.option("--versus", metavar="WORDS", help="The rival sentence.  [default: the nearest]")
 @click.option("--out", metavar="PATH", help="Also write a picture (.png) or a page (.html).")
 @click.option("--start", type=click.FloatRange(0), metavar="SECONDS", help="Begin here.")
 @click.option("--end", type=click.FloatRange(0), metavar="SECONDS", help="Stop here.")
 @_options.model
-@_options.listening
+@_options.decoding
 @_options.channel
 def command(
     audio: str,
@@ -31,10 +31,12 @@ def command(
     """Show why the words heard won, word by word, split into sound and language."""
     from phonotrellis.corpora import Utterance
     from phonotrellis.explaining.explanation import is_picture
+    from phonotrellis.outputs.guard import check_destination
     from phonotrellis.recognizer import Recognizer
 
     if out is not None:
-        is_picture(out)
+        is_picture(out)  # This refuses any other suffix.
+        check_destination(out, "picture", inputs=_output.inputs())
     if audio == "-" and (start or end is not None):
         raise click.UsageError("--start and --end need a file, not standard input")
     start = start or 0.0

@@ -1,5 +1,6 @@
-"""`phonotrellis lm`."""
+"""`phonotrellis lm`: estimation, pruning and perplexity of n-gram language models."""
 
+import gzip
 import logging
 import sys
 from collections.abc import Container, Iterable
@@ -8,7 +9,10 @@ from typing import TYPE_CHECKING
 
 import click
 
+from phonotrellis.commands import _options, _output
 from phonotrellis.errors import PhonotrellisError
+from phonotrellis.outputs.files import replacing
+from phonotrellis.outputs.guard import check_destination
 
 if TYPE_CHECKING:
     from phonotrellis.lexicon.ngram.model import NgramModel
@@ -17,11 +21,11 @@ log = logging.getLogger(__name__)
 
 
 @click.command()
-@click.argument("text", nargs=-1)
-@click.option("--lm", "arpa", metavar="ARPA", help="Start from this model instead of from TEXT.")
+@click.argument("text", type=_options.INPUT, nargs=-1)
+@_options.input_file("--lm", "ARPA", "Start from this model instead of from TEXT.")
 @click.option("--order", type=int, metavar="N", help="Words in the longest n-gram.  [default: 2]")
 @click.option("--most-words", type=int, metavar="N", help="Count all rarer words as <unk>.")
-@click.option("--lexicon", metavar="DICT", help="Keep its spellings, such as `a.m.`, whole.")
+@_options.input_file("--lexicon", "DICT", "Keep its spellings, such as `a.m.`, whole.")
 @click.option(
     "--prune",
     type=float,
@@ -29,11 +33,11 @@ log = logging.getLogger(__name__)
     help="Drop each n-gram whose loss raises perplexity by less than this, such as 1e-7.",
 )
 @click.option("--size", type=int, metavar="N", help="Prune to this many n-grams.")
-@click.option("--test", metavar="SENTENCES", help="Print the perplexity of this text.")
+@_options.input_file("--test", "SENTENCES", "Print the perplexity of this text.")
 @click.option("--out", metavar="ARPA", help="Write the model here, gzipped if it ends in .gz.")
 def command(
     text: tuple[str, ...],
-    arpa: str | None,
+    lm: str | None,
     order: int | None,
     most_words: int | None,
     lexicon: str | None,
@@ -50,13 +54,15 @@ def command(
     from phonotrellis.lexicon.pronunciation.dictionary import Lexicon
     from phonotrellis.lexicon.text.normalising import each_sentence, read_sentences
 
-    if bool(text) == bool(arpa):
+    if bool(text) == bool(lm):
         raise click.UsageError("give either TEXT, to estimate a model, or --lm ARPA, to read one")
-    if arpa and (order, most_words) != (None, None):
+    if lm and (order, most_words) != (None, None):
         raise click.UsageError("--order and --most-words apply to TEXT, not to --lm")
+    if out:
+        check_destination(out, "n-gram", inputs=_output.inputs())
     known: Container[str] = Lexicon.read(lexicon) if lexicon else ()
-    if arpa:
-        model = NgramModel.read(arpa)
+    if lm:
+        model = NgramModel.read(lm)
     else:
         sentences = chain.from_iterable(each_sentence(path, known) for path in text)
         order = DEFAULT_ORDER if order is None else order
@@ -75,10 +81,6 @@ def command(
 
 
 def _write(path: str, blocks: Iterable[bytes]) -> None:
-    import gzip
-
-    from phonotrellis.outputs.files import replacing
-
     with replacing(path) as file:
         if path.lower().endswith(".gz"):
             # Higher levels take several times as long as making the model.

@@ -1,4 +1,4 @@
-"""`phonotrellis pronounce`."""
+"""`phonotrellis pronounce`: dictionary look-up, and G2P for the words that it lacks."""
 
 import logging
 

@@ -1,4 +1,4 @@
-"""`phonotrellis record`."""
+"""`phonotrellis record`: a corpus of prompted speech, from a microphone."""
 
 import logging
 from collections import Counter
@@ -9,6 +9,8 @@ import click
 
 from phonotrellis.commands import _live
 from phonotrellis.errors import PhonotrellisError
+from phonotrellis.outputs.files import replacing
+from phonotrellis.outputs.guard import check_destination
 
 if TYPE_CHECKING:
     from phonotrellis.audio.features.voice_activity import Samples
@@ -51,6 +53,7 @@ def command(
     missing = _not_yet_recorded(wanted, folder)
     done = len(wanted) - len(missing)
     if missing:
+        check_destination(folder, "folder")
         microphone = _live.Microphone(device)
         folder.mkdir(parents=True, exist_ok=True)
     for number, phrase in enumerate(missing, done + 1):
@@ -108,8 +111,6 @@ def _save(folder: Path, phrase: str, take: "Samples", rate: int) -> None:
     import io
 
     import soundfile
-
-    from phonotrellis.outputs.files import replacing
 
     soundfile.write(wave := io.BytesIO(), take.clip(-1, 1), rate, "PCM_16", format="WAV")
     numbers = (int(path.stem) for path in folder.iterdir() if path.stem.isdecimal())

@@ -1,21 +1,19 @@
-"""`phonotrellis train`."""
+"""`phonotrellis train`: a model from transcribed audio."""
 
 from typing import Any
 
 import click
 
-from phonotrellis.commands import _options
+from phonotrellis.commands import _options, _output
 from phonotrellis.training.stages import STAGES
 
 
 @click.command()
-@click.argument("corpus", nargs=-1, required=True)
+@_options.corpus
 @click.option("--out", metavar="MODEL", required=True, help="The model file to write.")
-@click.option(
-    "--lexicon", metavar="DICT", help="Pronunciations.  [default: English, or the letters]"
-)
+@_options.input_file("--lexicon", "DICT", "Pronunciations.  [default: English, or the letters]")
 @click.option("--letters", is_flag=True, help="Use the letters as phones, whatever the language.")
-@click.option("--spelling", metavar="RULES", help="Use the letters as phones, with these rules.")
+@_options.input_file("--spelling", "RULES", "Use the letters as phones, with these rules.")
 @_options.n_gram
 @click.option(
     "--until", type=click.Choice(STAGES), default=STAGES[-1], help="Stop after this stage."
@@ -28,8 +26,10 @@ def command(corpus: tuple[str, ...], **options: Any) -> int:
     Each CORPUS is a folder of audio with a .txt beside each file, a manifest, or another toolkit's
     layout. If training is cut short, the same command resumes it.
     """
+    from phonotrellis.outputs.guard import check_destination
     from phonotrellis.trainer import train
 
+    check_destination(options["out"], "model", inputs=_output.inputs())
     report = train(*corpus, **options).report
     click.echo(report, err=True)
     return 1 if report and report.unreadable else 0

@@ -1,10 +1,16 @@
-"""Formats in which any number of recordings follow one another."""
+"""The formats in which recordings follow one another: TSV, JSON lines, and NIST's trn and CTM.
+
+trn and CTM are the input formats of sclite, in NIST's scoring toolkit SCTK.
+"""
 
 import json
 import math
+from collections.abc import Iterator
+from itertools import groupby, pairwise
 
 from phonotrellis.outputs.escapes import nist_id, nist_word, path_cell, text_cell
-from phonotrellis.results import Result
+from phonotrellis.outputs.voices import channel_of, follows
+from phonotrellis.results import Result, Word
 
 
 def tsv(result: Result) -> str:
@@ -36,28 +42,49 @@ def _plain(value: object) -> object:
 
 
 def trn(result: Result) -> str:
-    """`words (id)`, as sclite reads it."""
-    return " ".join([*map(nist_word, result.text.split()), f"({nist_id(result.name)})\n"])
+    """`words (id)` for each utterance."""
+    utterances: dict[str, list[str]] = {} if result.words else {result.name: []}
+    for word in result.words:
+        utterances.setdefault(word.utterance or result.name, []).extend(word.word.split())
+    return "".join(
+        " ".join([*map(nist_word, words), f"({nist_id(name)})\n"])
+        for name, words in utterances.items()
+    )
 
 
 def ctm(result: Result) -> str:
-    """`id 1 start duration word confidence` for each word."""
-    name = nist_id(result.name)
+    """`id channel start duration word confidence` for each word."""
     return "".join(
-        f"{name} 1 {_span(word.start, word.end)} {nist_word(word.word)} "
-        f"{min(1.0, max(0.0, word.confidence)):.3f}\n"
-        for word in result.words
+        f"{source} {_span(word.start, word.end)} {nist_word(word.word)} "
+        f"{min(1.0, max(0.0, word.confidence)):.3f}{speaker}\n"
+        for source, word, speaker in _ctm_rows(result)
     )
 
 
 def phone_ctm(result: Result) -> str:
-    """`id 1 start duration phone` for each phone. SAMPA's `@` and `{` are written as they are."""
-    name = nist_id(result.name)
+    """`id channel start duration phone` for each phone. SAMPA's `@` and `{` stay as they are."""
     return "".join(
-        f"{name} 1 {_span(phone.start, phone.end)} {phone.phone}\n"
-        for word in result.words
+        f"{source} {_span(phone.start, phone.end)} {phone.phone}{speaker and f' NA{speaker}'}\n"
+        for source, word, speaker in _ctm_rows(result)
         for phone in word.phones
     )
+
+
+def _ctm_rows(result: Result) -> Iterator[tuple[str, Word, str]]:
+    """Yield each word, channel by channel as sclite needs, with the columns before and after it.
+
+    Where people talk at once on one channel, times cannot tell whose a word is. The type and
+    speaker columns of NIST's Rich Transcription evaluations are then added.
+    """
+
+    def channel(word: Word) -> int:
+        return channel_of(word, result)
+
+    for number, group in groupby(sorted(result.words, key=channel), key=channel):
+        source, words = f"{nist_id(result.name)} {number}", list(group)
+        overlap = any(a.speaker != b.speaker and not follows(a, b) for a, b in pairwise(words))
+        for word in words:
+            yield source, word, f" lex {nist_id(word.speaker or 'unknown')}" if overlap else ""
 
 
 def _span(start: float, end: float) -> str:

@@ -1,10 +1,8 @@
-"""SubRip and WebVTT, in cues short enough to read."""
+"""Subtitles as SubRip and WebVTT, cut into cues that are short enough to read."""
 
-import re
 from collections.abc import Iterator, Sequence
-from itertools import chain
 
-from phonotrellis.outputs.escapes import one_line
+from phonotrellis.outputs.escapes import one_line, srt_cue, vtt_cue
 from phonotrellis.outputs.voices import voices
 from phonotrellis.results import Result, Word
 
@@ -18,21 +16,18 @@ _PUNCTUATION_SECONDS = dict.fromkeys(".?!。", 0.3) | dict.fromkeys(",;:、", 0.
 
 def srt(result: Result) -> str:
     """Numbered cues."""
-    cues = []
-    for number, (start, end, text) in enumerate(_cues(result), 1):
-        # SubRip has no escapes. An invisible word joiner keeps tags and arrows from being parsed.
-        text = re.sub(r"<|--(?=>)|\{|\\", "\\g<0>\u2060", text)
-        cues.append(f"{number}\n{_clock(start, ',')} --> {_clock(end, ',')}\n{text}\n\n")
-    return "".join(cues)
+    return "".join(
+        f"{number}\n{_clock(start, ',')} --> {_clock(end, ',')}\n{srt_cue(speaker, text)}\n\n"
+        for number, (start, end, text, speaker) in enumerate(_cues(result), 1)
+    )
 
 
 def vtt(result: Result) -> str:
     """A header and cues."""
-    cues = ["WEBVTT\n\n"]
-    for start, end, text in _cues(result):
-        text = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-        cues.append(f"{_clock(start, '.')} --> {_clock(end, '.')}\n{text}\n\n")
-    return "".join(cues)
+    return "WEBVTT\n\n" + "".join(
+        f"{_clock(start, '.')} --> {_clock(end, '.')}\n{vtt_cue(speaker, text)}\n\n"
+        for start, end, text, speaker in _cues(result)
+    )
 
 
 def _clock(seconds: float, point: str) -> str:
@@ -40,10 +35,14 @@ def _clock(seconds: float, point: str) -> str:
     return f"{whole // 3600:02d}:{whole // 60 % 60:02d}:{whole % 60:02d}{point}{milliseconds:03d}"
 
 
-def _cues(result: Result) -> list[tuple[float, float, str]]:
-    """People who talk at once get cues of their own, which players show one above the other."""
-    each = (_voice_cues(voice.words, result.duration) for voice in voices(result.words))
-    return sorted(chain.from_iterable(each), key=lambda cue: cue[0])
+def _cues(result: Result) -> list[tuple[float, float, str, str]]:
+    """Return each cue's start, end, text and speaker. No cue mixes two people's words."""
+    cues = [
+        (*cue, voice.label)
+        for voice in voices(result)
+        for cue in _voice_cues(voice.words, result.duration)
+    ]
+    return sorted(cues, key=lambda cue: cue[0])
 
 
 def _voice_cues(words: Sequence[Word], duration: float) -> Iterator[tuple[float, float, str]]:

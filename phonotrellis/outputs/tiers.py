@@ -1,9 +1,12 @@
-"""Tiers of words and phones, for Praat and ELAN."""
+"""Interval tiers of words and phones for each speaker, as Praat TextGrids and ELAN files."""
 
-import re
+import os
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
+from phonotrellis.audio.reading.suffixes import AUDIO_SUFFIXES
 from phonotrellis.lexicon.grammar.collector import uncollected
 from phonotrellis.outputs.escapes import one_line
 from phonotrellis.outputs.voices import voices
@@ -14,47 +17,46 @@ _Interval = tuple[int, int, str]
 _Span = tuple[float, float, str]  # The same in seconds.
 _PRAAT_TICKS_A_SECOND = 10**9
 _ELAN_TICKS_A_SECOND = 1000
-_FLAGS = re.compile(r"(.* - )?doubtful( \d+)?|unexplained")
 
 
-def lost_tiers(result: Result, old: Path) -> list[str]:
-    """The labelled tiers of a TextGrid or ELAN file that the result has nothing to replace with."""
-    from phonotrellis.corpora.annotations import read_annotations
-
-    labelled = (t.name for t in read_annotations(old) if any(i.text.strip() for i in t.intervals))
-    written = _spans(result).keys()
-    return [name for name in labelled if name not in written and not _FLAGS.fullmatch(name)]
+class _Tier(NamedTuple):
+    name: str
+    speaker: str
+    intervals: list[_Interval]
 
 
-def _spans(result: Result) -> dict[str, list[_Span]]:
-    """What each tier holds, by its name. The names are those that a corpus's tiers may have."""
-    spans: dict[str, list[_Span]] = {}
-    for speaker, number, words in voices(result.words):
-        before, after = f"{one_line(speaker)} - " * bool(speaker), f" {number}" * (number > 1)
-        kinds = {
-            "words": [(word.start, word.end, word.word) for word in words],
-            "phones": [(p.start, p.end, p.phone) for word in words for p in word.phones],
-        }
-        if doubtful := [(word.start, word.end, word.word) for word in words if word.doubtful]:
-            kinds["doubtful"] = doubtful
-        spans |= {before + kind + after: tier for kind, tier in kinds.items()}
-    for start, end in sorted(result.unexplained):
-        tier = spans.setdefault("unexplained", [])
-        if tier and start < tier[-1][1]:  # Both speakers' intervals may hold the same sound.
-            start, earlier_end, _ = tier.pop()
-            end = max(end, earlier_end)
-        tier.append((start, end, "speech"))
-    return spans
-
-
-def _tiers(result: Result, ticks_a_second: int) -> tuple[int, dict[str, list[_Interval]]]:
-    """Return the recording's length in ticks, and the labelled intervals of each tier."""
-    spans = _spans(result)
-    duration = result.duration or max(
-        (end for tier in spans.values() for _, end, _ in tier), default=0
-    )
+def _tiers(result: Result, ticks_a_second: int) -> tuple[int, list[_Tier]]:
+    """Return the recording's length in ticks, and tiers named as the Montreal Forced Aligner's."""
+    ends = [word.end for word in result.words] + [end for _, end in result.unexplained]
+    duration = result.duration or max(ends, default=0)
     length = max(round(duration * ticks_a_second), 1)  # Neither program opens a file of no length.
-    return length, {name: _apart(tier, ticks_a_second, length) for name, tier in spans.items()}
+    tiers = []
+
+    def add(name: str, speaker: str, spans: list[_Span]) -> None:
+        intervals = _apart(spans, ticks_a_second, length)
+        tiers.append(_Tier(one_line(name), one_line(speaker), intervals))
+
+    for label, speaker, number, words in voices(result):
+        before, after = f"{label} - " if label else "", f" {number}" if number > 1 else ""
+        phones = [phone for word in words for phone in word.phones]
+        add(f"{before}words{after}", speaker, [(w.start, w.end, w.word) for w in words])
+        add(f"{before}phones{after}", speaker, [(p.start, p.end, p.phone) for p in phones])
+        if doubtful := [(w.start, w.end, w.word) for w in words if w.doubtful]:
+            add(f"{before}doubtful{after}", speaker, doubtful)
+    if result.unexplained:
+        add("unexplained", "", _merged(result.unexplained, "speech"))
+    return length, tiers
+
+
+def _merged(stretches: Iterable[tuple[float, float]], label: str) -> list[_Span]:
+    """Join stretches that overlap: two speakers' intervals may hold the same sound."""
+    spans: list[_Span] = []
+    for start, end in sorted(stretches):
+        if spans and start < spans[-1][1]:
+            start, earlier_end, _ = spans.pop()
+            end = max(end, earlier_end)
+        spans.append((start, end, label))
+    return spans
 
 
 def _apart(spans: Iterable[_Span], ticks_a_second: int, length: int) -> list[_Interval]:
@@ -87,7 +89,7 @@ def textgrid(result: Result) -> str:
     lines = ['File type = "ooTextFile"', 'Object class = "TextGrid"', ""]
     lines += ["xmin = 0", f"xmax = {time(length)}", "tiers? <exists>"]
     lines += [f"size = {len(tiers)}", "item []:"]
-    for number, (name, labelled) in enumerate(tiers.items(), 1):
+    for number, (name, _, labelled) in enumerate(tiers, 1):
         intervals = _with_gaps(labelled, length)
         lines += [
             f"    item [{number}]:",
@@ -120,8 +122,8 @@ def _with_gaps(labelled: list[_Interval], length: int) -> list[_Interval]:
 
 
 @uncollected()
-def eaf(result: Result) -> str:
-    """ELAN's annotation format 3.0, linked to the recording."""
+def eaf(result: Result, folder: str = os.curdir) -> str:
+    """ELAN's annotation format 3.0, for a file in `folder`. Times are on the recording's clock."""
     from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
     _, tiers = _tiers(result, _ELAN_TICKS_A_SECOND)
@@ -135,20 +137,20 @@ def eaf(result: Result) -> str:
         "ANNOTATION_DOCUMENT", schema, AUTHOR="", DATE=date, FORMAT="3.0", VERSION="3.0"
     )
     header = SubElement(document, "HEADER", MEDIA_FILE="", TIME_UNITS="milliseconds")
-    if result.path not in ("", "-"):
-        media = Path(result.path).resolve()
-        kind = "audio/x-wav" if media.suffix.lower() == ".wav" else "audio/*"
-        SubElement(header, "MEDIA_DESCRIPTOR", MEDIA_URL=media.as_uri(), MIME_TYPE=kind)
+    if Path(result.path).suffix.lower() in AUDIO_SUFFIXES or os.path.isfile(result.path):
+        SubElement(header, "MEDIA_DESCRIPTOR", _media_link(Path(result.path), folder))
 
     # Each end has a slot of its own, or dragging a boundary in one tier would move another's.
-    ends = [time for tier in tiers.values() for each in tier for time in each[:2]]
+    ends = [time for tier in tiers for each in tier.intervals for time in each[:2]]
     order, slots = SubElement(document, "TIME_ORDER"), {}
     for number, place in enumerate(sorted(range(len(ends)), key=ends.__getitem__), 1):
         slots[place] = f"ts{number}"
         SubElement(order, "TIME_SLOT", TIME_SLOT_ID=slots[place], TIME_VALUE=str(ends[place]))
     count = 0
-    for name, intervals in tiers.items():
+    for name, speaker, intervals in tiers:
         tier = SubElement(document, "TIER", LINGUISTIC_TYPE_REF="default-lt", TIER_ID=name)
+        if speaker:
+            tier.set("PARTICIPANT", speaker)
         for _, _, label in intervals:
             annotation = SubElement(
                 SubElement(tier, "ANNOTATION"),
@@ -169,3 +171,19 @@ def eaf(result: Result) -> str:
     )
     indent(document)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(document, "unicode")}\n'
+
+
+def _media_link(recording: Path, folder: str) -> dict[str, str]:
+    """Link a recording absolutely, and relatively so that the two can be moved together.
+
+    ELAN takes these URLs as plain paths, and undoes no percent-encoding.
+    """
+    media = Path(os.path.realpath(recording.parent), recording.name)
+    link = {
+        "MEDIA_URL": f"file:///{media.as_posix().lstrip('/')}",
+        "MIME_TYPE": "audio/x-wav" if media.suffix.lower() == ".wav" else "audio/*",
+    }
+    with suppress(ValueError):  # On Windows, no relative path leads to another drive.
+        relative = Path(os.path.relpath(media, folder)).as_posix()
+        link["RELATIVE_MEDIA_URL"] = relative if relative.startswith("../") else f"./{relative}"
+    return {name: one_line(value) for name, value in link.items()}

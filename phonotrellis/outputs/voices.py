@@ -1,45 +1,71 @@
-"""Parting the words of people who talk at once, for formats that show one word at a time."""
+"""Sorting a result's words by speaker and channel, for formats that show each on its own."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from itertools import pairwise
-from operator import attrgetter
+from collections.abc import Iterable, Iterator
+from itertools import groupby
 from typing import NamedTuple
 
-from phonotrellis.results import Word
+from phonotrellis.results import Result, Word
 
 _OVERHANG_SECONDS = 0.011  # The last frame of one piece of a recording may reach into the next.
-_start = attrgetter("start")
 
 
 class Voice(NamedTuple):
-    """Words that follow one another. `number` counts, from 1, the voices of one `speaker`."""
+    """Words of one speaker on one channel that follow one another.
 
+    Attributes:
+        label: What tells it from the result's other voices: the speaker, the channel, or both.
+            It is empty where all the words are one speaker's.
+        speaker: The speaker, if known.
+        number: From 1. A speaker whose own utterances overlap has further voices.
+        words: In order of time.
+    """
+
+    label: str
     speaker: str
     number: int
     words: list[Word]
 
 
-def voices(words: Iterable[Word]) -> list[Voice]:
-    """Every speaker who fits into the first voice, which has no name, and then those who do not."""
-    by_speaker: dict[str, list[list[Word]]] = defaultdict(list)
-    for word in sorted(words, key=_start):
-        strands = by_speaker[word.speaker]
-        if free := next((strand for strand in strands if _follows(strand[-1], word)), None):
-            free.append(word)
-        else:
-            strands.append([word])
-    found = [Voice("", 1, [])]
-    for speaker, strands in by_speaker.items():
-        for strand in strands:
-            together = sorted(found[0].words + strand, key=_start)
-            if all(_follows(*pair) for pair in pairwise(together)):
-                found[0].words[:] = together
-            else:
-                number = 1 + sum(voice.speaker == speaker for voice in found)
-                found.append(Voice(speaker, number, strand))
-    return found
+def voices(result: Result) -> list[Voice]:
+    """Return at least one voice, in order of channel and then of who speaks first."""
+    talkers: dict[tuple[int, str], list[Word]] = defaultdict(list)
+    for word in result.words:
+        talkers[channel_of(word, result), word.speaker or result.speaker].append(word)
+    speakers = {speaker for _, speaker in talkers}
+    found = []
+    for channel, speaker in sorted(talkers, key=lambda key: (key[0], talkers[key][0].start)):
+        label = speaker if len(speakers) > 1 else ""
+        if len(speakers) < len(talkers):
+            label = f"{label} (channel {channel})" if label else f"channel {channel}"
+        for number, words in enumerate(_without_overlap(talkers[channel, speaker]), 1):
+            found.append(Voice(label, speaker, number, words))
+    return found or [Voice("", result.speaker, 1, [])]
 
 
-def _follows(before: Word, after: Word) -> bool:
+def channel_of(word: Word, result: Result) -> int:
+    """Return a word's channel. Mono and mixed audio count as channel 1."""
+    return word.channel or result.channel or 1
+
+
+def follows(before: Word, after: Word) -> bool:
+    """Tell whether one word is over when another begins."""
     return after.start > before.end - _OVERHANG_SECONDS
+
+
+def _without_overlap(words: Iterable[Word]) -> list[list[Word]]:
+    """Deal words into sequences that have no overlap, keeping each utterance whole."""
+    sequences: list[list[Word]] = []
+    for run in sorted(_utterances(words), key=lambda run: run[0].start):
+        if free := next((each for each in sequences if follows(each[-1], run[0])), None):
+            free += run
+        else:
+            sequences.append(run)
+    return sequences
+
+
+def _utterances(words: Iterable[Word]) -> Iterator[list[Word]]:
+    """A word that names no utterance stands alone."""
+    for utterance, run in groupby(words, key=lambda word: word.utterance):
+        said = list(run)
+        yield from [said] if utterance else ([word] for word in said)

@@ -1,21 +1,21 @@
-"""Sending results to standard output, a file or a folder."""
+"""Sending results to standard output, to a file, or to a folder with a file for each recording."""
 
-import itertools
 import os
 import re
 import sys
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain, islice
 from pathlib import Path
 
-from phonotrellis.audio.reading.suffixes import AUDIO_SUFFIXES
 from phonotrellis.errors import PhonotrellisError
 from phonotrellis.outputs import lines, subtitles, tiers
-from phonotrellis.outputs.files import replacing
+from phonotrellis.outputs.files import PathLike, remove_drafts, replacing
+from phonotrellis.outputs.guard import check_destination
 from phonotrellis.results import Result
 
-_RENDERERS = {
+_RENDERERS: dict[str, Callable[[Result], str]] = {
     "tsv": lines.tsv,
     "json": lines.json_line,
     "trn": lines.trn,
@@ -32,46 +32,123 @@ SUFFIXES = {"srt": ".srt", "vtt": ".vtt", "textgrid": ".TextGrid", "eaf": ".eaf"
 
 
 def write_results(
-    results: Iterable[Result], format: str = "tsv", out: str | os.PathLike[str] | None = None
+    results: Iterable[Result],
+    format: str = "tsv",
+    out: PathLike | None = None,
+    *,
+    overwrite: bool = False,
 ) -> None:
-    """Write results to `out`, or print each as it comes. A file is replaced only once it is whole.
+    """Write results in one of the output formats. A file is replaced only once it is whole.
 
-    Subtitles, TextGrids and ELAN files hold one recording each, and go into the folder `out` under
-    their results' names. A single one can also be printed, or go to a file named with a suffix.
-    Results with an `error` appear only in JSON.
+    Args:
+        results: Those with an `error` appear only in JSON. If all have one, no file is written.
+        format: `tsv`, `json`, `trn`, `ctm`, `phone-ctm`, `srt`, `vtt`, `textgrid` or `eaf`.
+        out: A file, or None to print each result as it comes. The last four formats hold one
+            recording a file, and go into the folder `out` under their results' names. A single one
+            can also be printed, or go to a file that is named with a suffix.
+        overwrite: Whether to replace files that may hold hand work: TextGrids, ELAN files,
+            subtitles, transcripts, manifests, dictionaries and grammars.
+
+    Raises:
+        PhonotrellisError: If `out` cannot be written, or holds a recording, a model or hand work.
     """
-    if format not in _RENDERERS:
-        raise PhonotrellisError(f"no format {format!r}; choose from {', '.join(FORMATS)}")
-    render = _RENDERERS[format]
-    named = _named([results] if isinstance(results, Result) else results)
-    if format != "json":  # No other format can tell a failure from silence.
-        named = (result for result in named if not result.error)
-    if out == "-":
-        out = None
-    if out is not None and os.path.isfile(out) and Path(out).suffix.lower() in AUDIO_SUFFIXES:
-        # As in `--out *.wav`, where the name of the output was forgotten.
-        raise PhonotrellisError(f"{out}: a recording, which would be lost; give --out another name")
-    if format in SUFFIXES:
-        if out is not None and _is_folder(out):
-            return _write_folder(named, format, Path(out))
-        first = list(itertools.islice(named, 2))
-        if len(first) > 1:
-            if out is None or os.path.exists(out) or Path(out).suffix.lower() == f".{format}":
-                raise PhonotrellisError(
-                    f"a {format} file holds one recording, and there are more; give --out a folder"
-                )
-            return _write_folder(itertools.chain(first, named), format, Path(out))
-        if first and out is not None:
-            _spare_annotations(first[0], Path(out))
-        named = iter(first)
-    if out is not None:
-        if os.path.isdir(out):
-            raise PhonotrellisError(f"{out}: a folder; {format} goes into one file, so name a file")
-        return _write_file(map(render, named), out)
-    for result in named:
-        sys.stdout.write(render(result))
-        sys.stdout.flush()
-    return None
+    output = Output(format, out, overwrite=overwrite)
+    results = [results] if isinstance(results, Result) else results
+    if isinstance(results, Sequence):
+        output.expect([result.name for result in _named(results) if not result.error])
+    output.write(results)
+
+
+class Output:
+    """A format and a place for results, checked by the guard before any result is asked for.
+
+    The arguments are those of `write_results`, and the `inputs` of `check_destination`.
+    """
+
+    def __init__(
+        self,
+        format: str,
+        out: PathLike | None,
+        *,
+        overwrite: bool = False,
+        inputs: Sequence[PathLike] = (),
+    ) -> None:
+        if format not in _RENDERERS:
+            raise PhonotrellisError(f"no format {format!r}; choose from {', '.join(FORMATS)}")
+        self.format, self.out = format, None if out == "-" else out
+        self._overwrite, self._inputs = overwrite, inputs
+        self._folder: Path | None = None
+        if self.out is not None and format in SUFFIXES and _is_folder(self.out):
+            self._folder = Path(self.out)
+            check_destination(self.out, "folder")
+        elif self.out is not None:
+            self._check(self.out)
+
+    def expect(self, names: Sequence[str]) -> None:
+        """Refuse now whatever would stop recordings with these names from being written."""
+        self._make_room(len(names))
+        if self._folder is not None:
+            taken: dict[str, int] = {}
+            for name in names:
+                self._check(self._folder / _file_name(name, SUFFIXES[self.format], taken))
+
+    def write(self, results: Iterable[Result]) -> None:
+        """Write results as `write_results` does."""
+        shown = _named(results)
+        if self.format != "json":  # No other format can tell a failure from silence.
+            shown = (result for result in shown if not result.error)
+        if self.format in SUFFIXES and self._folder is None:
+            first = list(islice(shown, 2))
+            self._make_room(len(first))
+            shown = chain(first, shown)
+        if self._folder is not None:
+            self._write_folder(shown, self._folder)
+        elif self.out is None:
+            for result in shown:
+                sys.stdout.write(self._render(result, None))
+                sys.stdout.flush()
+        elif opening := _through_first_success(shown):
+            self._write_file(chain(opening, shown), self.out, tidy=True)
+
+    def _make_room(self, recordings: int) -> None:
+        """Take `out` as a folder, if there are more recordings than one file can hold."""
+        if recordings < 2 or self.format not in SUFFIXES or self._folder is not None:
+            return
+        out = self.out
+        if out is None or os.path.exists(out) or Path(out).suffix.lower() == f".{self.format}":
+            raise PhonotrellisError(
+                f"a {self.format} file holds one recording, and there are more; give --out a folder"
+            )
+        self._folder = Path(out)
+
+    def _check(self, path: PathLike) -> None:
+        check_destination(
+            path,
+            "annotations" if self.format in SUFFIXES else "results",
+            inputs=self._inputs,
+            overwrite=self._overwrite,
+        )
+
+    def _write_folder(self, results: Iterable[Result], folder: Path) -> None:
+        taken: dict[str, int] = {}
+        tidied: set[Path] = set()
+        for result in results:
+            path = folder / _file_name(result.name, SUFFIXES[self.format], taken)
+            self._check(path)
+            self._write_file([result], path, tidy=False)
+            if path.parent not in tidied:
+                remove_drafts(path.parent)
+                tidied.add(path.parent)
+
+    def _write_file(self, results: Iterable[Result], path: PathLike, *, tidy: bool) -> None:
+        with replacing(path, tidy=tidy) as file:
+            for result in results:
+                file.write(self._render(result, path).encode(errors="replace"))
+
+    def _render(self, result: Result, path: PathLike | None) -> str:
+        if self.format == "eaf" and path is not None:  # It links its recording from where it lies.
+            return tiers.eaf(result, os.path.dirname(os.path.realpath(path)))
+        return _RENDERERS[self.format](result)
 
 
 def _named(results: Iterable[Result]) -> Iterator[Result]:
@@ -81,43 +158,31 @@ def _named(results: Iterable[Result]) -> Iterator[Result]:
         yield result if result.name else replace(result, name=name)
 
 
-def _is_folder(out: str | os.PathLike[str]) -> bool:
+def _through_first_success(results: Iterator[Result]) -> list[Result]:
+    """Take results up to the first that has no error. Returns none if there is no such one."""
+    taken = []
+    for result in results:
+        taken.append(result)
+        if not result.error:
+            return taken
+    return []
+
+
+def _is_folder(out: PathLike) -> bool:
     if os.path.exists(out):
         return os.path.isdir(out)
     return os.fspath(out).endswith(("/", os.sep)) or not Path(out).suffix
 
 
-def _write_file(pieces: Iterable[str], path: str | os.PathLike[str]) -> None:
-    with replacing(path) as file:
-        for piece in pieces:
-            file.write(piece.encode(errors="replace"))
-
-
-def _write_folder(results: Iterable[Result], format: str, folder: Path) -> None:
-    counts: dict[str, int] = {}
-    for result in results:
-        parts = re.split(r"[/\\]", re.sub(r"^[A-Za-z]:|\x00", "_", result.name))
-        name = stem = "/".join(part for part in parts if part.strip(". ")) or "_"
-        while _as_disks_compare(name) in counts:
-            counts[_as_disks_compare(stem)] += 1
-            name = f"{stem}-{counts[_as_disks_compare(stem)]}"
-        counts[_as_disks_compare(name)] = 1
-        path = folder / f"{name}{SUFFIXES[format]}"
-        _spare_annotations(result, path)
-        _write_file([_RENDERERS[format](result)], path)
-
-
-def _spare_annotations(result: Result, path: Path) -> None:
-    """Tiers beside a recording are its transcript, and may be days of someone's work."""
-    if path.suffix.lower() not in (".textgrid", ".eaf") or not os.path.isfile(path):
-        return
-    recording = Path(result.path)
-    beside = os.path.realpath(path.parent) == os.path.realpath(recording.parent)
-    paired = beside and path.stem in (recording.stem, recording.name)
-    if paired and (lost := tiers.lost_tiers(result, path)):
-        raise PhonotrellisError(
-            f"{path}: replacing it would lose the tiers {', '.join(lost)}; give --out another place"
-        )
+def _file_name(name: str, suffix: str, taken: dict[str, int]) -> str:
+    """Return a path for an id that stays within its folder, and is numbered if it is `taken`."""
+    parts = re.split(r"[/\\]", re.sub(r"^[A-Za-z]:|\x00", "_", name))
+    unique = stem = "/".join(part for part in parts if part.strip(". ")) or "_"
+    while _as_disks_compare(unique) in taken:
+        taken[_as_disks_compare(stem)] += 1
+        unique = f"{stem}-{taken[_as_disks_compare(stem)]}"
+    taken[_as_disks_compare(unique)] = 1
+    return unique + suffix
 
 
 def _as_disks_compare(name: str) -> str:

@@ -13,8 +13,8 @@ def test_lm_estimates_writes_prunes_and_tests(cli, write, tmp_path):
     tested = cli("lm", "--lm", out, "--test", write("I have a gub", "test.txt")).stdout
     assert f"perplexity {expected.perplexity(['i have a gub']):.2f}" in tested
     assert "1 unknown" in tested
-    assert cli("lm", "--lm", out, "--size", 14, "--out", out).returncode == 0
-    assert sum(NgramModel.read(out).sizes) == 14
+    assert cli("lm", "--lm", out, "--size", 14, "--out", tmp_path / "small").returncode == 0
+    assert sum(NgramModel.read(tmp_path / "small").sizes) == 14
 
 
 @pytest.mark.parametrize("arguments", [["lm"], ["lm", "absent.txt"], ["pronounce"]])

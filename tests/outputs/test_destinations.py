@@ -1,9 +1,7 @@
-from dataclasses import replace
-
 import pytest
 
 from phonotrellis import PhonotrellisError, Result, Word, write_results
-from phonotrellis.outputs.writing import FORMATS
+from phonotrellis.outputs.writing import FORMATS, SUFFIXES
 
 
 def result(name):
@@ -30,10 +28,11 @@ def test_a_failure_is_not_written_as_silence(capsys):
 
 
 @pytest.mark.parametrize("format", FORMATS)
-def test_one_result_goes_to_a_file_or_the_screen(tmp_path, capsys, format):
+def test_one_result_goes_to_a_file_or_the_screen(tmp_path, capsys, monkeypatch, format):
+    monkeypatch.chdir(tmp_path)
     write_results([result("a")], format)
-    write_results([result("a")], format, tmp_path / "new/out.txt")
-    assert (tmp_path / "new/out.txt").read_text() == capsys.readouterr().out
+    write_results([result("a")], format, "out.txt")
+    assert (tmp_path / "out.txt").read_text() == capsys.readouterr().out
 
 
 @pytest.mark.parametrize("format", ["tsv", "srt"])
@@ -92,15 +91,37 @@ def test_a_recording_is_never_replaced(write, format):
     assert recording.read_text() == "samples"
 
 
-@pytest.mark.parametrize(("format", "name"), [("textgrid", "a.TextGrid"), ("eaf", "a.eaf")])
-def test_the_tiers_beside_a_recording_are_not_lost(tmp_path, format, name):
-    plain = replace(result("a"), path=str(tmp_path / "a.wav"))
-    flagged = replace(plain, words=(Word("word", 0, 1, doubtful=True),), unexplained=((0, 1),))
-    for again in flagged, plain:  # Our own output may be replaced.
-        write_results([again], format, tmp_path)
-    typed = (tmp_path / name).read_text().replace('"words"', '"translation"')
-    (tmp_path / name).write_text(typed)
-    for out in tmp_path, tmp_path / name:
-        with pytest.raises(PhonotrellisError, match="would lose the tiers translation;"):
-            write_results([plain], format, out)
-    assert (tmp_path / name).read_text() == typed
+@pytest.mark.parametrize("format", SUFFIXES)
+def test_tiers_and_subtitles_are_replaced_only_on_request(tmp_path, format):
+    write_results([result("b")], format, tmp_path)
+    (path,) = tmp_path.iterdir()
+    path.write_text(corrected := path.read_text().replace("word", "corrected"))
+    for results, out in ([result("a"), result("b")], tmp_path), (iter([result("b")]), path):
+        with pytest.raises(PhonotrellisError, match=f"{path.name}: .* --overwrite"):
+            write_results(results, format, out)
+    with pytest.raises(PhonotrellisError, match="--overwrite"):
+        write_results(iter([result("b")]), format, tmp_path)
+    assert (listing(tmp_path), path.read_text()) == ([path.name], corrected)
+    write_results([result("b")], format, tmp_path, overwrite=True)
+    assert "corrected" not in path.read_text()
+
+
+@pytest.mark.parametrize("format", [each for each in FORMATS if each not in SUFFIXES])
+def test_earlier_results_are_replaced(tmp_path, format):
+    for results in [result("a")], [Result(path="-", name="stdin")], [result("newest")]:
+        write_results(results, format, tmp_path / "out.txt")
+    assert format == "phone-ctm" or "newest" in (tmp_path / "out.txt").read_text()
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_nothing_is_written_if_every_file_fails(tmp_path, write, format):
+    old = write("earlier results", "old.txt")
+    for out in old, tmp_path / "new/out":
+        write_results([Result(path="bad.wav", error="cut off")] * 2, format, out)
+    assert (list(tmp_path.iterdir()), old.read_text()) == ([old], "earlier results")
+
+
+def test_json_keeps_a_failure_among_successes(tmp_path):
+    write_results([Result(path="bad.wav", error="cut off"), result("a")], "json", tmp_path / "out")
+    lines = (tmp_path / "out").read_text().splitlines()
+    assert ["cut off" in line for line in lines] == [True, False]

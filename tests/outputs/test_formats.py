@@ -36,7 +36,7 @@ def spoken(words, *, step=0.3, **fields):
 @pytest.fixture
 def written(tmp_path):
     def write(format, *results):
-        write_results(results, format, tmp_path / f"out.{format}")
+        write_results(results, format, tmp_path / f"out.{format}", overwrite=True)
         return tmp_path / f"out.{format}"
 
     return write
@@ -110,6 +110,13 @@ def test_escapes_undo(text):
     for escape in escapes.nist_id, escapes.nist_word:
         assert escapes.read_nist(escape(text)) == text
     assert escapes.read_text_cell(escapes.text_cell(text)).split() == text.split()
+
+
+@given(*[st.text("av []:<>&;-{\\")] * 2)
+@settings(derandomize=True, deadline=None, database=None)
+def test_a_cue_s_speaker_is_never_confused_with_its_words(speaker, text):
+    assert escapes.read_srt_cue(escapes.srt_cue(speaker, text)) == (speaker, text)
+    assert escapes.read_vtt_cue(escapes.vtt_cue(speaker, text)) == (speaker, text)
 
 
 @pytest.mark.skipif(not shutil.which("sctk"), reason="needs NIST's sctk")
@@ -212,4 +219,15 @@ def test_elan(written):
     words = document.findall("TIER[@TIER_ID='words']/ANNOTATION/ALIGNABLE_ANNOTATION")
     assert [each.findtext("ANNOTATION_VALUE") for each in words] == [*AWKWARD, "over run"]
     assert [times[words[1].get(f"TIME_SLOT_REF{end}")] for end in (1, 2)] == [800, 1100]
-    ElementTree.parse(written("eaf", spoken(["\x00\x1b\uffff"])))
+    ElementTree.parse(written("eaf", spoken(["\x00\x1b\uffff"], path="\x1b\udce9.wav")))
+
+
+@pytest.mark.parametrize(("out", "link"), [("my data", "./"), ("grids", "../my data/")])
+def test_elan_links_its_recording_as_elan_does(tmp_path, out, link):
+    recording = tmp_path / "my data/allá 9%.wav"
+    write_results([spoken(["a"], path=str(recording))], "eaf", tmp_path / out)
+    assert ElementTree.parse(tmp_path / out / "a.eaf").find("*/MEDIA_DESCRIPTOR").attrib == {
+        "MEDIA_URL": f"file://{recording}",
+        "RELATIVE_MEDIA_URL": link + recording.name,
+        "MIME_TYPE": "audio/x-wav",
+    }
