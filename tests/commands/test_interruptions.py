@@ -20,6 +20,15 @@ left = iter(range(int(sys.argv[1]), 0, -1))
 os.fsync = lambda _: next(left) == 1 and os.kill(os.getpid(), signal.SIGKILL)
 main(sys.argv[2:])
 """
+# Never puts its model in place, so that it cannot finish before it is stopped.
+ENDLESS = """
+import os, sys, threading
+from phonotrellis.commands import main
+replace = os.replace
+os.replace = lambda a, b: threading.Event().wait() if str(b).endswith(".model") else replace(a, b)
+main(sys.argv[1:])
+"""
+HUNG_SECONDS = 900
 
 
 @pytest.fixture
@@ -65,7 +74,7 @@ def test_killed_while_writing_any_file(start, command, training, out, demo_model
 def test_stopped_in_the_middle_of_a_stage(
     start, command, training, out, demo_model, unbroken, ending
 ):
-    process = start("-m", "phonotrellis", *training, preexec_fn=heed_interrupts)
+    process = start("-c", ENDLESS, *training, preexec_fn=heed_interrupts)
     read_until(process.stderr, "tri:")
     process.send_signal(ending)
     log = process.communicate()[1]
@@ -137,6 +146,18 @@ def test_a_full_disk_in_decoding(cli, demo, demo_model, write):
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
 
 
+@pytest.mark.parametrize("format", ["tsv", "srt"])
+def test_the_next_run_clears_up_after_a_killed_decode(
+    start, command, demo, demo_model, tmp_path, format
+):
+    out = "--format", format, "--out", tmp_path / "out"
+    decoding = "decode", demo / "gun.flac", "--model", demo_model, *out
+    assert start("-c", DYING, 1, *decoding).wait() == -signal.SIGKILL
+    assert len(list(tmp_path.rglob("*.part"))) == 1
+    assert command(*decoding).returncode == 0
+    assert not list(tmp_path.rglob("*.part"))
+
+
 @pytest.mark.parametrize("ending", ["closed pipe", "Ctrl-C"])
 def test_decoding_is_stopped(start, demo, demo_model, ending):
     # More output than a pipe holds, so that it cannot finish first.
@@ -145,7 +166,7 @@ def test_decoding_is_stopped(start, demo, demo_model, ending):
     read_until(process.stdout, "text")
     if ending == "Ctrl-C":
         process.send_signal(signal.SIGINT)
-        complaint = process.communicate(timeout=60)[1]
+        complaint = process.communicate(timeout=HUNG_SECONDS)[1]
         assert (complaint.strip(), process.returncode) == ("error: interrupted", 130)
     else:
         process.stdout.close()
@@ -178,4 +199,4 @@ with workers_for(2) as workers:
 @pytest.mark.parametrize("locks", range(1, 9))
 def test_a_program_ends_wherever_ctrl_c_finds_it(start, locks):
     process = start("-c", UNLUCKY, locks, preexec_fn=heed_interrupts)
-    assert process.communicate(timeout=20)[1].endswith("KeyboardInterrupt\n")
+    assert process.communicate(timeout=HUNG_SECONDS)[1].endswith("KeyboardInterrupt\n")

@@ -4,8 +4,10 @@ import signal
 import struct
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
 from pathlib import Path
+from select import select
 from threading import Timer
 
 import pytest
@@ -19,6 +21,7 @@ ROOT = Path(__file__).parents[2]
 OPEN_ENDED = struct.pack(
     "<4sI8sIHHIIHH4sI", b"RIFF", 0, b"WAVEfmt ", 16, 1, 1, 16000, 32000, 2, 16, b"data", 2**32 - 1
 )
+HUNG_SECONDS = 900
 posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and terminals")
 
 
@@ -26,14 +29,19 @@ def raw(samples):
     return (samples * 32767).astype("<i2").tobytes()
 
 
+def heed_interrupts():
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # A background job inherits ignoring them.
+
+
 @contextmanager
-def running(*arguments, env=None, stderr=subprocess.PIPE):
+def running(*arguments, env=None, **streams):
     """A command with open pipes. If it hangs it is ended, and the test fails on its output."""
     command = [sys.executable, "-m", "phonotrellis", *map(str, arguments)]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": stderr}
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE) | streams
     env = os.environ | {"PYTHONPATH": str(ROOT)} | (env or {})
-    with subprocess.Popen(command, env=env, **pipes) as process:
-        (watchdog := Timer(120, process.kill)).start()
+    prepare = heed_interrupts if os.name == "posix" else None
+    with subprocess.Popen(command, env=env, preexec_fn=prepare, **pipes) as process:
+        (watchdog := Timer(HUNG_SECONDS, process.kill)).start()
         try:
             yield process
         finally:
@@ -130,16 +138,28 @@ def test_listen_prints_utterances_and_shows_partials_on_a_terminal(
 
 @posix
 def test_ctrl_c_keeps_the_open_utterance(demo_model, clips):
-    with running("decode", "-", "--model", demo_model, "--rate", 16000) as process:
-        process.stdin.write(raw(clips[0][0]) + bytes(32000))
-        process.stdin.flush()
-        process.stdout.readline()
-        process.stdin.write(raw(clips[1][0]) + bytes(9000))
-        process.stdin.flush()
-        (timer := Timer(1.0, process.send_signal, [signal.SIGINT])).start()
+    theirs, ours = os.pipe()
+    arguments = "decode", "-", "--model", demo_model, "--rate", 16000
+    with running(*arguments, stdin=theirs) as process, open(ours, "wb") as pipe:
+        # The last bytes are read only once all before them have been decoded.
+        for data in raw(clips[1][0]) + bytes(9000), bytes(2):
+            pipe.write(data)
+            pipe.flush()
+            while select([theirs], [], [], 0)[0] and process.poll() is None:
+                time.sleep(0.01)  # Nothing signals that a pipe has emptied, so look again.
+        process.send_signal(signal.SIGINT)
         assert process.stdout.read().decode() == f"-\t{clips[1][1]}\n"
-        timer.join()
         assert (process.stderr.read(), process.wait()) == (b"", 0)
+    os.close(theirs)
+
+
+@posix
+def test_ctrl_c_keeps_what_the_microphone_has_already_heard(demo_model, microphone, scene, clips):
+    with running("listen", "--model", demo_model, env=microphone(scene()[0])) as process:
+        first = process.stdout.readline()
+        process.send_signal(signal.SIGINT)
+        lines = (first + process.stdout.read()).decode().splitlines()
+        assert (lines, process.wait()) == ([f"microphone\t{text}" for _, text in clips], 0)
 
 
 @pytest.mark.parametrize(

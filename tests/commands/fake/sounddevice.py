@@ -1,4 +1,4 @@
-"""Stands in for sounddevice. Each stream plays the next file of $MICROPHONE, and then silence."""
+"""Stands in for sounddevice. A stream gives the next file of $MICROPHONE at once, then silence."""
 
 import os
 import threading
@@ -35,15 +35,15 @@ class InputStream:
         self._callback, self._closed = callback, threading.Event()
 
     def start(self):
-        threading.Thread(target=self._play).start()
-
-    def close(self):
-        self._closed.set()
-
-    def _play(self):
         buffer = np.zeros((1024, 1), np.float32)  # PortAudio reuses its buffer too.
         for first in range(0, len(self._samples) - len(buffer), len(buffer)):
             buffer[:] = self._samples[first : first + len(buffer)]
             self._callback(buffer, len(buffer), None, "")
-        while not self._closed.wait(0.002):
-            self._callback(np.zeros_like(buffer), len(buffer), None, "")
+        threading.Thread(target=self._play_silence).start()
+
+    def close(self):
+        self._closed.set()
+
+    def _play_silence(self):
+        while not self._closed.wait(0.02):
+            self._callback(np.zeros((1024, 1), np.float32), 1024, None, "")
