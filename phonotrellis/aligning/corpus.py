@@ -17,9 +17,9 @@ _log = logging.getLogger(__name__)
 def knowing(model: Model, texts: Iterable[str]) -> Model:
     """Return the model with a G2P guess for each word that its dictionary lacks, and list those."""
     words = Counter(word for text in texts for word in normalise(text, model.lexicon))
-    guesses = model.guesser.guess(words, model.lexicon, model.acoustics.phones)
+    guesses = model.g2p.guess(words, model.lexicon, model.acoustic.phones)
     for word, count in words.most_common():
-        if word not in model.lexicon and not (model.guesser.spelling and word in guesses):
+        if word not in model.lexicon and not (model.g2p.spelling and word in guesses):
             guess = " ".join(guesses[word][0].phones) if word in guesses else "nothing"
             _log.warning("not in the dictionary: %s (%d), guessed as %s", word, count, guess)
     return replace(model, lexicon=model.lexicon.updated(guesses)) if guesses else model

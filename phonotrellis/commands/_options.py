@@ -59,6 +59,11 @@ decoding = _together(
     input_file("--keywords", "FILE", "Spot these phrases in running speech."),
     click.option("--phones", is_flag=True, help="Recognise phones, not words."),
     click.option(
+        "--preset",
+        type=click.Choice(["fast", "balanced", "accurate"]),
+        help="How much to search.  [default: balanced]",
+    ),
+    click.option(
         "--beam", type=float, metavar="B", help="Wider is slower and more thorough; in nats."
     ),
     click.option("--lm-weight", type=float, metavar="W", help="The language model's weight."),

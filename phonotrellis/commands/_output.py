@@ -1,19 +1,14 @@
 """How commands tell the guard what they read, and turn their results into an exit status."""
 
-import logging
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator
 
 import click
 
 from phonotrellis.commands._options import INPUT
-from phonotrellis.outputs.files import PathLike, is_stream
+from phonotrellis.outputs.files import PathLike
 from phonotrellis.outputs.writing import Output
 from phonotrellis.results import Result
-
-if TYPE_CHECKING:
-    from phonotrellis.corpora import Corpus
 
 
 def inputs() -> list[PathLike]:
@@ -29,19 +24,6 @@ def inputs() -> list[PathLike]:
 
         paths += grammar_files(grammar)
     return paths
-
-
-def preview(paths: Sequence[str], *, transcripts: bool) -> "Corpus":
-    """Read a corpus ahead of the recogniser, which will report whatever is wrong with it."""
-    from phonotrellis.corpora.reading import gather
-    from phonotrellis.corpora.utterance import Need
-
-    paths = [path for path in paths if not is_stream(path)]  # A pipe can be read only once.
-    logging.disable(logging.WARNING)
-    try:
-        return gather(paths, Need.BOTH if transcripts else Need.AUDIO)
-    finally:
-        logging.disable(logging.NOTSET)
 
 
 def write(results: Iterable[Result], output: Output) -> int:

@@ -28,4 +28,4 @@ def command(
     adapted = Recognizer.load(model, lexicon=lexicon).adapt(*corpus, jobs=jobs, cluster=cluster)
     adapted.save(out)
     click.echo(adapted.report, err=True)
-    return 1 if adapted.report and adapted.report.unreadable else 0
+    return 1 if adapted.report and not adapted.report.all_read else 0

@@ -25,13 +25,14 @@ def command(
     cluster: str | None,
 ) -> int:
     """Find the times of the words and phones of transcribed audio, however long."""
+    from phonotrellis.corpora import read_corpus
     from phonotrellis.outputs.recordings import recording_names
     from phonotrellis.recognizer import Recognizer
 
-    found = _output.preview(corpus, transcripts=True)
+    found = read_corpus(*corpus)
     output = Output(format, out, overwrite=overwrite, inputs=[*_output.inputs(), *found.sources])
     output.expect(recording_names(found.utterances))
     # Alignment needs no language model, so a dictionary's new words call for no warning.
     recognizer = Recognizer.load(model, lexicon=lexicon, phones=True)
-    results = recognizer.align_files(*corpus, channel=channel, jobs=jobs, cluster=cluster)
+    results = recognizer.align_files(found, channel=channel, jobs=jobs, cluster=cluster)
     return _output.write(results, output)

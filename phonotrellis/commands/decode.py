@@ -57,6 +57,7 @@ def command(
             raise click.UsageError("- is standard input; pipe some audio into it")
     elif rate is not None or pause is not None:
         raise click.UsageError("--rate and --pause are for standard input; give - as the audio")
+    from phonotrellis.corpora import find_audio
     from phonotrellis.outputs.recordings import join_recordings, recording_names
     from phonotrellis.recognizer import Recognizer
 
@@ -66,12 +67,12 @@ def command(
         output.expect([_STANDARD_INPUT.name])
         return _decode_input(Recognizer.load(model, **options), rate, pause, how, output)
 
-    found = _output.preview(audio, transcripts=False)
+    found = find_audio(*audio)
     # Decoding does not read the transcript beside a recording, so --overwrite may replace it.
     sources = () if out and lies_beside_recording(out) else found.sources
     output = Output(format, out, overwrite=overwrite, inputs=[*_output.inputs(), *sources])
     output.expect(recording_names(found.utterances))
-    results = Recognizer.load(model, **options).decode_files(*audio, cluster=cluster, **how)
+    results = Recognizer.load(model, **options).decode_files(found, cluster=cluster, **how)
     if format not in _BY_UTTERANCE:
         results = join_recordings(found.utterances, results)
     return _output.write(results, output)

@@ -29,7 +29,7 @@ def command(
     Correct the lines and pass them to --lexicon. The exit status is 1 if a word gets no phones.
     """
     from phonotrellis.lexicon.pronunciation.dictionary import Lexicon
-    from phonotrellis.lexicon.pronunciation.g2p import Guesser
+    from phonotrellis.lexicon.pronunciation.g2p import G2p
     from phonotrellis.lexicon.pronunciation.spelling import Spelling
     from phonotrellis.lexicon.text.normalising import each_sentence, fold, normalise
     from phonotrellis.lexicon.text.unspaced import is_unspaced
@@ -40,14 +40,14 @@ def command(
         raise click.UsageError("give only one of --lexicon, --model and --letters or --spelling")
     if letters or spelling:
         rules = Spelling.read(spelling) if spelling else Spelling()
-        known, guesser, phones = Lexicon(), Guesser(spelling=rules.to_arrays()), None
+        known, g2p, phones = Lexicon(), G2p(spelling=rules.to_arrays()), None
     elif lexicon:
-        known, guesser, phones = Lexicon.read(lexicon), Guesser(), None
+        known, g2p, phones = Lexicon.read(lexicon), G2p(), None
     else:
         from phonotrellis.model.speech_model import Model
 
         trained = Model.load(model)
-        known, guesser, phones = trained.lexicon, trained.guesser, trained.acoustics.phones
+        known, g2p, phones = trained.lexicon, trained.g2p, trained.acoustic.phones
 
     found = []
     for typed in word:
@@ -55,7 +55,7 @@ def command(
         found += normalise(typed, whole) or [typed.strip()]
     found += [each for line in each_sentence(text, known) for each in line] if text else []
     words = [each for each in dict.fromkeys(found) if not (missing and each in known)]
-    guesses = guesser.guess(words, known, phones)
+    guesses = g2p.guess(words, known, phones)
     entries = {each: known.get(each) or guesses.get(each, ()) for each in words}
     click.echo(Lexicon(entries).to_text(), nl=False)
     if known and guesses and not missing:

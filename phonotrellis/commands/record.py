@@ -13,11 +13,12 @@ from phonotrellis.outputs.files import replacing
 from phonotrellis.outputs.guard import check_destination
 
 if TYPE_CHECKING:
+    from phonotrellis.audio.features.front_end import FrontEnd
     from phonotrellis.audio.features.voice_activity import Samples
 
 _log = logging.getLogger(__name__)
 _PAUSE_SECONDS = 1.0  # People who read aloud hesitate.
-_LEAST_SPEECH_FRAMES = 12  # Anything briefer is the click of a key.
+_MIN_SPEECH_SECONDS = 0.12  # Anything briefer is the click of a key.
 _REVIEW = "Enter keeps it; a records it again, s skips it, q quits"
 
 
@@ -44,6 +45,7 @@ def command(
 
     Nothing is overwritten. The same command continues where it stopped.
     """
+    from phonotrellis.audio.features.mfcc import Mfcc
     from phonotrellis.lexicon.grammar.compiling import read_phrase_lines
 
     if not speaker.strip() or speaker.startswith(".") or {"/", "\\"} & set(speaker):
@@ -55,11 +57,12 @@ def command(
     if missing:
         check_destination(folder, "folder")
         microphone = _live.Microphone(device)
+        front_end = Mfcc.at(microphone.rate)
         folder.mkdir(parents=True, exist_ok=True)
     for number, phrase in enumerate(missing, done + 1):
         answer = "a"
         while answer == "a":
-            take = _take(microphone, f"[{number}/{len(wanted)}] Say: {phrase}", pause)
+            take = _take(microphone, front_end, f"[{number}/{len(wanted)}] Say: {phrase}", pause)
             answer = "k" if keep_all else _review()
         if answer == "q":
             break
@@ -83,18 +86,21 @@ def _not_yet_recorded(wanted: list[str], folder: Path) -> list[str]:
     return missing
 
 
-def _take(microphone: _live.Microphone, prompt: str, pause: float | None) -> "Samples":
-    """The first utterance after the prompt."""
-    from phonotrellis.audio.features.mfcc import FrontEnd
-    from phonotrellis.audio.features.normalisation import cepstra
+def _take(
+    microphone: _live.Microphone, front_end: "FrontEnd", prompt: str, pause: float | None
+) -> "Samples":
+    """Return the first utterance after the prompt."""
     from phonotrellis.audio.features.voice_activity import Endpointer
 
+    def is_speech(samples: "Samples") -> bool:
+        frames = front_end.frames(samples)
+        return bool(frames.speech.sum() * frames.step >= _MIN_SPEECH_SECONDS)
+
     endpointer = Endpointer(microphone.rate, pause=pause or _PAUSE_SECONDS)
-    front_end = FrontEnd(microphone.rate)
     with microphone.opened() as blocks:
         click.echo(prompt, err=True)
         takes = (piece.samples for block in blocks for piece in endpointer.feed(block))
-        take = next(t for t in takes if cepstra(front_end, t).speech.sum() >= _LEAST_SPEECH_FRAMES)
+        take = next(filter(is_speech, takes))
     if (abs(take) > 0.99).mean() > 0.001:
         _log.warning("that was loud enough to distort; move back, or turn the microphone down")
     return take

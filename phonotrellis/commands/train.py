@@ -32,4 +32,4 @@ def command(corpus: tuple[str, ...], **options: Any) -> int:
     check_destination(options["out"], "model", inputs=_output.inputs())
     report = train(*corpus, **options).report
     click.echo(report, err=True)
-    return 1 if report and report.unreadable else 0
+    return 1 if report and not report.all_read else 0

@@ -182,7 +182,7 @@ def test_a_closed_standard_error_does_no_harm(cli, write):
 # Presses Ctrl-C just as the main thread has taken its Nth lock, before it is ready to let go.
 UNLUCKY = """
 import os, signal, sys, time
-from phonotrellis.parallel.workers import workers_for
+from phonotrellis.parallel.choosing import workers_for
 left = iter(range(int(sys.argv[1]), 0, -1))
 def watch(frame, event, function):
     if event == "c_return" and function.__name__ in ("acquire", "__enter__") and next(left) == 1:
