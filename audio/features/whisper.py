@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from phonotrellis.decoder.jit.int8 import LARGEST_WEIGHT
 from phonotrellis.decoder.jit.lanes import WIDTH
+from phonotrellis.decoder.jit.matrices import aligned
 from phonotrellis.decoder.neural import transformer
 from phonotrellis.decoder.neural.transformer import HEAD, Linear, padded, zeros
 from phonotrellis.errors import PhonotrellisError
@@ -35,7 +36,7 @@ _HOP = STEP // 2
 _HANN = np.hanning(TRANSFORM_SIZE + 1)[:-1].astype(np.float32)
 _SPECTRA_AT_ONCE = 128  # Keeps them in the processor's cache.
 _MOST_CHANNELS = 8192
-_LARGEST_FLOAT = 1e4  # Far above any real value, and too small to overflow on the way through.
+_LARGEST_FLOAT = 1e4  # Far above any real value.
 
 Floats = NDArray[np.float32]
 Arrays = Mapping[str, NDArray[Any]]
@@ -83,7 +84,8 @@ class WhisperEncoder:
                 (project, mix, widen, reader.linear(prefix + "fc2", len(widen.bias), width))
             )
         # The Fourier transform that stays in single precision is the orthonormal one.
-        tables = filters * np.float32(TRANSFORM_SIZE), positions.astype(np.float32)
+        scaled = np.multiply(filters, TRANSFORM_SIZE, out=aligned(*filters.shape))
+        tables = scaled, positions.astype(np.float32).ravel()
         kept = MappingProxyType(reader.kept)
         return cls(name, len(layers), width, kept, *tables, stem, tuple(layers))
 
@@ -132,6 +134,8 @@ class WhisperEncoder:
                 if number >= first_output:
                     out = outputs[number - first_output][kept.start : kept.stop]
                     transformer.layer_norm(hidden, kept.start - seen.start, out)
+        if not np.isfinite(outputs[-1][:, 0]).all():  # Layer norm spreads it to every channel.
+            raise PhonotrellisError("damaged encoder: its numbers overflow")
         return outputs
 
     def _log_mel(self, samples: Floats, frames: range) -> Floats:
@@ -145,7 +149,8 @@ class WhisperEncoder:
         mels = zeros(np.float32, padded(count + 2) * bands)
         for first in range(0, count, _SPECTRA_AT_ONCE):
             spectra = np.fft.rfft(windows[first : first + _SPECTRA_AT_ONCE] * _HANN, norm="ortho")
-            transformer.log_mel(spectra.view(np.float32), self._filters, MEL_FLOOR, mels, 1 + first)
+            pairs, power = spectra.view(np.float32).ravel(), np.empty(spectra.size, np.float32)
+            transformer.log_mel(pairs, power, self._filters, MEL_FLOOR, mels, 1 + first)
         mels[(1 + count) * bands :] = 0
         return mels
 

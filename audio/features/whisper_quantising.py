@@ -30,7 +30,7 @@ def quantise_stem(tensors: Arrays) -> Arrays:
         "positions": tensors["embed_positions.weight"].astype(np.float16),
     }
     for name in "conv1", "conv2":  # Each is a matrix product with three frames side by side.
-        weights = np.hstack(tensors[f"{name}.weight"].transpose(2, 0, 1))
+        weights = np.hstack(list(tensors[f"{name}.weight"].transpose(2, 0, 1)))
         arrays |= _linear(name, weights, tensors[f"{name}.bias"])
     return arrays
 

@@ -76,12 +76,11 @@ def fetch_encoder(
     found = {part: _read_cache(_cache_path(name, part)) for part in parts}
     if missing := [part for part in parts if not found[part]]:
         found |= _download(name, missing)
-    try:
-        return _joined(name, found)
-    except (
-        PhonotrellisError
-    ):  # A file in the cache is sound, but is not the one that was put there.
-        return _joined(name, _download(name, list(parts)))
+    with suppress(PhonotrellisError):
+        if (encoder := _joined(name, found)).layers == parts.stop:
+            return encoder
+    # A file in the cache is sound, but is not the one that was put there.
+    return _joined(name, _download(name, list(parts)))
 
 
 def cache_folder() -> Path:

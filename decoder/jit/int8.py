@@ -9,24 +9,20 @@ second, and so on, then the next four terms of each. These operations exist only
 """
 
 from collections.abc import Callable
+from contextlib import suppress
+from itertools import product
 from typing import Any, NamedTuple
 
 from llvmlite import binding, ir
 from numba import config, types
-from numba.core import cgutils
-from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic
 
-from phonotrellis.decoder.jit.lanes import WIDTH
+from phonotrellis.decoder.jit.internals import array_data
+from phonotrellis.decoder.jit.lanes import WIDTH, _call, _maximum, _multiply_add, _spread, _store
 
 LARGEST_WEIGHT = 64
 _BYTE, _SHORT, _INT, _INDEX = (ir.IntType(bits) for bits in (8, 16, 32, 64))
 _FLOAT = ir.FloatType()
-
-
-def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
-    kind = ir.FunctionType(result, [argument.type for argument in arguments])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
 
 
 def _all(kind: Any, value: float) -> Any:
@@ -52,12 +48,14 @@ def _dot_vnni(builder: Any, sums: Any, codes: Any, weights: Any) -> Any:
 
 
 def _dot_avx(builder: Any, sums: Any, codes: Any, weights: Any) -> Any:
-    name = "llvm.x86.avx512.{}.512" if sums.type.count == 16 else "llvm.x86.avx2.{}"
-    first, second = ("pmaddubs.w", "pmaddw.d") if "512" in name else ("pmadd.ub.sw", "pmadd.wd")
+    first, second = {
+        8: ("llvm.x86.avx2.pmadd.ub.sw", "llvm.x86.avx2.pmadd.wd"),
+        16: ("llvm.x86.avx512.pmaddubs.w.512", "llvm.x86.avx512.pmaddw.d.512"),
+    }[sums.type.count]
     shorts = ir.VectorType(_SHORT, 2 * sums.type.count)
     factors = _as(builder, codes, _BYTE), _as(builder, weights, _BYTE)
-    pairs = _call(builder, name.format(first), shorts, *factors)
-    return builder.add(sums, _call(builder, name.format(second), sums.type, pairs, _all(shorts, 1)))
+    pairs = _call(builder, first, shorts, *factors)
+    return builder.add(sums, _call(builder, second, sums.type, pairs, _all(shorts, 1)))
 
 
 def _dot_arm(builder: Any, sums: Any, codes: Any, weights: Any) -> Any:
@@ -88,8 +86,10 @@ class _Instructions(NamedTuple):
 def _instructions() -> _Instructions:
     """The best for the processor that numba compiles for."""
     name = binding.get_host_cpu_name() if config.CPU_NAME is None else config.CPU_NAME
-    listed = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-    features = listed.split(",")
+    features = (config.CPU_FEATURES or "").split(",")
+    if config.CPU_FEATURES is None and config.ENABLE_AVX:
+        with suppress(RuntimeError):  # LLVM cannot list them on every system.
+            features = binding.get_host_cpu_features().flatten().split(",")
     if "+avx512bw" in features:
         return _Instructions(_dot_vnni if "+avx512vnni" in features else _dot_avx, 16, 6, 64)
     if "+avxvnni" in features:
@@ -119,14 +119,10 @@ def _operation(result: Any = types.void) -> Callable[[Callable[..., Any]], Any]:
 
     def wrap(build: Callable[..., Any]) -> Any:
         def generate(context: Any, builder: Any, signature: Any, packed: Any) -> Any:
-            values = [
-                context.make_array(kind)(context, builder, value).data
-                if isinstance(kind, types.Array)
-                else value
-                for kind, value in zip(
-                    signature.args[0], cgutils.unpack_tuple(builder, packed[0]), strict=True
-                )
-            ]
+            values = [builder.extract_value(packed[0], n) for n in range(len(signature.args[0]))]
+            for n, kind in enumerate(signature.args[0]):
+                if isinstance(kind, types.Array):
+                    values[n] = array_data(context, builder, kind, values[n])
             return build(builder, *values)
 
         def typed(context: Any, *given: Any) -> Any:
@@ -145,20 +141,30 @@ def _load(builder: Any, data: Any, index: Any, kind: Any) -> Any:
     return builder.load(_at(builder, data, index, kind), align=4)
 
 
-def _store(builder: Any, data: Any, index: Any, value: Any) -> None:
-    builder.store(value, _at(builder, data, index, value.type), align=4)
-
-
-def _spread(builder: Any, value: Any) -> Any:
-    single = builder.insert_element(ir.VectorType(value.type, 1)(None), value, _INT(0))
-    return _pick(builder, single, [0] * _BEST.lanes)
-
-
 def _weights(builder: Any, weights: Any, terms: Any, first: Any, column: int, term: Any) -> Any:
     """Four terms of a vector of columns, which starts `column` past the panel of column `first`."""
     panel = builder.mul(builder.add(first, _INDEX(column - column % WIDTH)), terms)
     within = builder.add(builder.mul(term, _INDEX(WIDTH)), _INDEX(4 * (column % WIDTH)))
     return _load(builder, weights, builder.add(panel, within), _SUMS)
+
+
+def _sum_over_terms(
+    builder: Any, terms: Any, sums: list[Any], factors: Callable[[Any], list[tuple[Any, Any]]]
+) -> list[Any]:
+    """Loop over the terms by fours. `factors(term)` gives the codes and weights for each sum."""
+    before, loop, after = builder.block, builder.append_basic_block(), builder.append_basic_block()
+    builder.branch(loop)
+    builder.position_at_end(loop)
+    firsts = [_INDEX(0), *sums]
+    term, *sums = carried = [builder.phi(value.type) for value in firsts]
+    sums = [_BEST.dot(builder, x, *pair) for x, pair in zip(sums, factors(term), strict=True)]
+    term = builder.add(term, _INDEX(4))
+    for phi, first, later in zip(carried, firsts, [term, *sums], strict=True):
+        phi.add_incoming(first, before)
+        phi.add_incoming(later, loop)
+    builder.cbranch(builder.icmp_signed("<", term, terms), loop, after)
+    builder.position_at_end(after)
+    return sums
 
 
 @_operation()
@@ -191,25 +197,25 @@ def multiply_tile(
     def across(data: Any, kind: Any) -> list[Any]:
         return [_load(builder, data, builder.add(column, _INDEX(n)), kind) for n in columns]
 
-    sums = [[cgutils.alloca_once_value(builder, x) for x in across(offsets, _SUMS)] for _ in rows]
-    with cgutils.for_range_slice(builder, _INDEX(0), terms, _INDEX(4)) as (term, _):
+    def repeated(data: Any, index: Any, kind: Any) -> Any:
+        return _spread(builder, _load(builder, data, index, kind), _BEST.lanes)
+
+    def factors(term: Any) -> list[tuple[Any, Any]]:
         coming = _at(builder, weights, builder.add(ahead, builder.mul(term, pace)), _BYTE)
         _call(builder, "llvm.prefetch.p0", ir.VoidType(), coming, _INT(0), _INT(2), _INT(1))
         right = [_weights(builder, weights, terms, column, n, term) for n in columns]
-        for index, line in zip(rows, sums, strict=True):
-            four = _load(builder, codes, builder.add(builder.mul(index, terms), term), _INT)
-            left = _spread(builder, four)
-            for total, factor in zip(line, right, strict=True):
-                builder.store(_BEST.dot(builder, builder.load(total), left, factor), total)
+        left = [repeated(codes, builder.add(builder.mul(n, terms), term), _INT) for n in rows]
+        return list(product(left, right))
 
+    sums = iter(_sum_over_terms(builder, terms, across(offsets, _SUMS) * TILE_ROWS, factors))
+    by_column = list(zip(columns, across(scales, _FLOATS), across(bias, _FLOATS), strict=True))
     results = []
-    column_scales, biases = across(scales, _FLOATS), across(bias, _FLOATS)
-    for down, (index, line) in enumerate(zip(rows, sums, strict=True)):
-        row_scale = _spread(builder, _load(builder, code_scales, index, _FLOAT))
+    for down, index in enumerate(rows):
+        row_scale = repeated(code_scales, index, _FLOAT)
         start = builder.add(to, builder.mul(step, _INDEX(down)))
-        for n, total, scale, shift in zip(columns, line, column_scales, biases, strict=True):
-            value = builder.fmul(builder.sitofp(builder.load(total), _FLOATS), row_scale)
-            value = _call(builder, f"llvm.fmuladd.v{_BEST.lanes}f32", _FLOATS, value, scale, shift)
+        for n, scale, shift in by_column:
+            value = builder.fmul(builder.sitofp(next(sums), _FLOATS), row_scale)
+            value = _multiply_add(builder, value, scale, shift)
             results.append((builder.add(start, _INDEX(n)), value))
     with builder.if_else(accumulate) as (adding, replacing):
         with adding:
@@ -228,29 +234,33 @@ def find_offsets(
 ) -> None:
     """Set one panel's offsets so that, in a product, the code `zero` stands for nought."""
     columns = range(0, WIDTH, _BEST.lanes)
-    sums = [cgutils.alloca_once_value(builder, _SUMS(None)) for _ in columns]
-    with cgutils.for_range_slice(builder, _INDEX(0), terms, _INDEX(4)) as (term, _):
-        for n, total in zip(columns, sums, strict=True):
-            factors = _all(_SUMS, 0x01010101), _weights(builder, weights, terms, column, n, term)
-            builder.store(_BEST.dot(builder, builder.load(total), *factors), total)
-    factor = _spread(builder, builder.sub(_INT(128 * _BEST.signed), builder.trunc(zero, _INT)))
+    ones = _all(_SUMS, 0x01010101)
+
+    def factors(term: Any) -> list[tuple[Any, Any]]:
+        return [(ones, _weights(builder, weights, terms, column, n, term)) for n in columns]
+
+    sums = _sum_over_terms(builder, terms, [_SUMS(None)] * len(columns), factors)
+    factor = builder.sub(_INT(128 * _BEST.signed), builder.trunc(zero, _INT))
     for n, total in zip(columns, sums, strict=True):
-        offset = builder.mul(builder.load(total), factor)
+        offset = builder.mul(total, _spread(builder, factor, _BEST.lanes))
         _store(builder, offsets, builder.add(column, _INDEX(n)), offset)
+
+
+def _lowest_bytes(builder: Any, x: Any) -> Any:
+    bits = builder.bitcast(x, ir.VectorType(_INT, WIDTH))
+    return builder.trunc(bits, ir.VectorType(_BYTE, WIDTH))
 
 
 @_operation()
 def store_bytes(builder: Any, data: Any, index: Any, x: Any) -> None:
     """Store the lowest byte of each lane."""
-    bits = builder.bitcast(x, ir.VectorType(_INT, WIDTH))
-    _store(builder, data, index, builder.trunc(bits, ir.VectorType(_BYTE, WIDTH)))
+    _store(builder, data, index, _lowest_bytes(builder, x))
 
 
 @_operation()
 def store_column(builder: Any, data: Any, index: Any, x: Any) -> None:
     """Store the lowest byte of each lane as 16 terms of one column of a panel."""
-    bits = builder.bitcast(x, ir.VectorType(_INT, WIDTH))
-    fours = _as(builder, builder.trunc(bits, ir.VectorType(_BYTE, WIDTH)), _INT)
+    fours = _as(builder, _lowest_bytes(builder, x), _INT)
     for n in range(fours.type.count):
         at = builder.add(index, _INDEX(4 * WIDTH * n))
         _store(builder, data, at, builder.extract_element(fours, _INT(n)))
@@ -273,17 +283,19 @@ def hadamard(builder: Any, x: Any) -> Any:
     for bit in 1, 2, 4, 8:
         signs = x.type([-1.0 if lane & bit else 1.0 for lane in range(WIDTH)])
         partners = _pick(builder, x, [lane ^ bit for lane in range(WIDTH)])
-        x = _call(builder, f"llvm.fmuladd.v{WIDTH}f32", x.type, x, signs, partners)
+        x = _multiply_add(builder, x, signs, partners)
     return x
 
 
 @_operation(None)
 def absolute(builder: Any, x: Any) -> Any:
+    """Each lane's magnitude."""
     return _call(builder, f"llvm.fabs.v{WIDTH}f32", x.type, x)
 
 
 @_operation(None)
 def minimum(builder: Any, a: Any, b: Any) -> Any:
+    """The lesser in each lane."""
     return builder.select(builder.fcmp_ordered("<", a, b), a, b)
 
 
@@ -291,6 +303,5 @@ def minimum(builder: Any, a: Any, b: Any) -> Any:
 def largest(builder: Any, x: Any) -> Any:
     """The largest of the lanes."""
     for bit in 8, 4, 2, 1:
-        other = _pick(builder, x, [lane ^ bit for lane in range(WIDTH)])
-        x = builder.select(builder.fcmp_ordered(">", x, other), x, other)
+        x = _maximum(builder, x, _pick(builder, x, [lane ^ bit for lane in range(WIDTH)]))
     return builder.extract_element(x, _INT(0))

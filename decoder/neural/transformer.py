@@ -31,7 +31,14 @@ _BLOCK = 96  # Frames that go through a feed-forward block together, within the 
 _QUERIES = 12  # Frames whose attention weights are held at once.
 ZERO = 128  # The code for nought, where values have either sign.
 _TINY = 1e-20
-_PLAIN, _LAYER_NORM, _GELU = range(3)  # What is done to a frame as it is quantised.
+# Minimax fits for `_eighth_power`, highest degree first. The first is the normal distribution's
+# tail from 0 to 5, and gives GELU to within 0.00006. The second is 255 * exp(-x) from 0 to 14, to
+# within a third of a code.
+_NORMAL_TAIL = 0.0005209204, 0.002628612, -0.03596128, -0.08950904, 0.9167212
+_DECAY = -0.0003669668, 0.01428553, -0.2482498, 1.999022
+# These are numpy's scalars, since numba would compile a kernel again for each plain constant.
+_PLAIN, _LAYER_NORM, _GELU = map(int64, range(3))  # What is done to a frame as it is quantised.
+_REPLACE, _ADD = map(int64, range(2))  # What a product does to the array that it goes into.
 
 
 class Linear(NamedTuple):
@@ -69,7 +76,8 @@ class Workspace(NamedTuple):
 
 def zeros(kind: Any, size: int) -> NDArray[Any]:
     """A flat array that starts on a cache line."""
-    return matrices.aligned(-(-size * np.dtype(kind).itemsize // 4)).view(kind)[:size]
+    array: NDArray[Any] = matrices.aligned(-(-size * np.dtype(kind).itemsize // 4)).view(kind)
+    return array[:size]
 
 
 def padded(frames: int) -> int:
@@ -80,7 +88,7 @@ def padded(frames: int) -> int:
 def workspace(frames: int, width: int, widest: int) -> Workspace:
     """Room for `frames` of `width` channels, and for maps with up to `widest` inputs."""
     rows, keys = padded(frames), frames + -frames % HEAD
-    most = max(rows * width, min(rows, _BLOCK) * widest)
+    most = max(rows * width, min(2 * rows, _BLOCK) * widest)
 
     def floats(size: int) -> Floats:
         return zeros(np.float32, size)
@@ -108,15 +116,22 @@ def find_offsets(linear: Linear, terms: int, columns: int, zero: int) -> None:
 
 
 @inlined_kernel
-def _gelu(x: Any) -> Any:
-    """x times the normal distribution function, to within 0.00006."""
-    size = int8.minimum(int8.absolute(x), lanes.constant(5.0))
-    root = lanes.constant(0.0005209204)  # A minimax fit to the eighth root of the normal's tail.
-    for coefficient in 0.002628612, -0.03596128, -0.08950904, 0.9167212:
-        root = lanes.multiply_add(root, size, lanes.constant(coefficient))
+def _eighth_power(x: Any, coefficients: tuple[float, ...]) -> Any:
+    """The eighth power of a polynomial, which can follow a function that dies away quickly."""
+    y = lanes.constant(coefficients[0])
+    for n in range(1, len(coefficients)):
+        y = lanes.multiply_add(y, x, lanes.constant(coefficients[n]))
     for _ in range(3):
-        root = lanes.multiply(root, root)
-    return lanes.subtract(lanes.maximum(x, lanes.constant(0.0)), lanes.multiply(size, root))
+        y = lanes.multiply(y, y)
+    return y
+
+
+@inlined_kernel
+def _gelu(x: Any) -> Any:
+    """x times the normal distribution function."""
+    size = int8.minimum(int8.absolute(x), lanes.constant(5.0))
+    tail = lanes.multiply(size, _eighth_power(size, _NORMAL_TAIL))
+    return lanes.subtract(lanes.maximum(x, lanes.constant(0.0)), tail)
 
 
 @inlined_kernel
@@ -195,7 +210,7 @@ def _multiply(
     linear: Linear,
     shape: tuple[int, int, int, int],
     out: Floats,
-    place: tuple[int, int, bool],
+    place: tuple[int, int, int],
 ) -> None:
     """Apply a map to quantised frames.
 
@@ -203,7 +218,7 @@ def _multiply(
     `place` is where the result starts in `out`, the step between its rows, and whether to add it.
     """
     frames, terms, first, columns = shape
-    to, step, accumulate = place
+    to, step, action = place
     _, weights, offsets, scales, bias = linear
     pace = min(-(-TILE_COLUMNS * TILE_ROWS // frames), WIDTH)
     for column in range(first, first + columns, TILE_COLUMNS):
@@ -212,7 +227,7 @@ def _multiply(
             at = to + row * step + column - first
             int8.multiply_tile(
                 inputs.codes, inputs.scales, row, weights, offsets, scales, bias, column, terms,
-                out, at, step, accumulate, ahead, pace,
+                out, at, step, action == _ADD, ahead, pace,
             )  # fmt: skip
             ahead += pace * terms
 
@@ -277,16 +292,19 @@ def _pack_head(head: Floats, frames: int, keys: Linear, values: Linear) -> None:
 @inlined_kernel
 def _softmax(scores: Floats, at: int, count: int, out: Quantised, row: int) -> None:
     """Quantise one query's attention weights, so that the largest has the code 255."""
-    best = lanes.load(scores, at)
-    for n in range(WIDTH, count, WIDTH):
-        best = lanes.maximum(best, lanes.load(scores, at + n))
-    best, total = lanes.constant(int8.largest(best)), lanes.constant(0.0)
+    best, last = lanes.load(scores, at), at + count - WIDTH
+    for n in range(at, last, 2 * WIDTH):  # In pairs, since each step waits for the one before.
+        best = lanes.maximum(
+            best, lanes.maximum(lanes.load(scores, n), lanes.load(scores, n + WIDTH))
+        )
+    best = lanes.constant(int8.largest(lanes.maximum(best, lanes.load(scores, last))))
+    total = lanes.constant(0.0)
     for n in range(0, count, WIDTH):
-        weights = lanes.exp(lanes.subtract(lanes.load(scores, at + n), best))
+        gap = int8.minimum(lanes.subtract(best, lanes.load(scores, at + n)), lanes.constant(14.0))
+        weights = _eighth_power(gap, _DECAY)
         total = lanes.add(total, weights)
-        codes = lanes.multiply_add(weights, lanes.constant(255.0), lanes.constant(TO_CODE))
-        int8.store_bytes(out.codes, row * count + n, codes)
-    out.scales[row] = 1 / (255 * lanes.total(total))
+        int8.store_bytes(out.codes, row * count + n, lanes.add(weights, lanes.constant(TO_CODE)))
+    out.scales[row] = np.float32(1) / lanes.total(total)
 
 
 @bare_kernel
@@ -304,10 +322,10 @@ def _attend(frames: int, work: Workspace, to: int, width: int) -> None:
                 lanes.store(queries.frame, n, x)
                 peaks = lanes.maximum(peaks, int8.absolute(x))
             _store_codes(queries, row, HEAD, peaks)
-        _multiply(queries, keys, (rows, size, zero, count), scores, (zero, step, bool(0)))
+        _multiply(queries, keys, (rows, size, zero, count), scores, (zero, step, _REPLACE))
         for row in range(rows):
             _softmax(scores, row * step, count, queries, row)
-        place = first * width + to, width, bool(0)
+        place = first * width + to, width, _REPLACE
         _multiply(queries, values, (rows, count, zero, size), wide, place)
 
 
@@ -318,7 +336,7 @@ def _apply(
     layout: tuple[int, int, int],
     mode: int,
     out: Floats,
-    place: tuple[int, bool],
+    place: tuple[int, int],
     inputs: Quantised,
 ) -> None:
     """Apply a map to frames of floats.
@@ -326,12 +344,12 @@ def _apply(
     `layout` is their start in `source`, the step between them, and their number. `place` is where
     the result starts in `out`, and whether to add it.
     """
-    (start, step, frames), (to, accumulate) = layout, place
+    (start, step, frames), (to, action) = layout, place
     terms, columns = len(linear.gain), len(linear.bias)
     for first in range(0, frames, _BLOCK):
         rows = min(_BLOCK, frames - first)
         _quantise(source, start + first * step, step, rows, mode, linear.gain, inputs)
-        there = to + first * columns, columns, accumulate
+        there = to + first * columns, columns, action
         _multiply(inputs, linear, (rows, terms, int64(0), columns), out, there)
 
 
@@ -345,22 +363,18 @@ def layer(
     """
     project, mix, widen, narrow = maps
     width, units, zero = len(mix.bias), len(widen.bias), int64(0)
-    replace, add = (zero, bool(0)), (zero, bool(1))
-    _quantise(hidden, zero, width, frames, int64(_LAYER_NORM), project.gain, work.inputs)
+    replace, add = (zero, _REPLACE), (zero, _ADD)
+    _quantise(hidden, zero, width, frames, _LAYER_NORM, project.gain, work.inputs)
     for channel in range(0, width, HEAD):
         shape = frames, width, 3 * channel, int64(3 * HEAD)
-        _multiply(work.inputs, project, shape, work.head, (zero, int64(3 * HEAD), bool(0)))
+        _multiply(work.inputs, project, shape, work.head, (zero, int64(3 * HEAD), _REPLACE))
         _pack_head(work.head, frames, work.keys, work.values)
         _attend(frames, work, channel, width)
-    _apply(mix, work.wide, (zero, width, frames), int64(_PLAIN), hidden, add, work.inputs)
+    _apply(mix, work.wide, (zero, width, frames), _PLAIN, hidden, add, work.inputs)
     for first in range(0, frames, _BLOCK):
         rows, at = min(_BLOCK, frames - first), first * width
-        _apply(
-            widen, hidden, (at, width, rows), int64(_LAYER_NORM), work.wide, replace, work.inputs
-        )
-        _apply(
-            narrow, work.wide, (zero, units, rows), int64(_GELU), hidden, (at, bool(1)), work.inputs
-        )
+        _apply(widen, hidden, (at, width, rows), _LAYER_NORM, work.wide, replace, work.inputs)
+        _apply(narrow, work.wide, (zero, units, rows), _GELU, hidden, (at, _ADD), work.inputs)
 
 
 @bare_kernel
@@ -381,10 +395,8 @@ def stem(
     first, second = maps
     width, zero = len(first.bias), int64(0)
     layout = zero, bands, 2 * frames
-    _apply(first, mels, layout, int64(_PLAIN), between, (width, bool(0)), inputs)
-    _apply(
-        second, between, (zero, 2 * width, frames), int64(_GELU), hidden, (zero, bool(0)), inputs
-    )
+    _apply(first, mels, layout, _PLAIN, between, (width, _REPLACE), inputs)
+    _apply(second, between, (zero, 2 * width, frames), _GELU, hidden, (zero, _REPLACE), inputs)
     for n in range(0, frames * width, WIDTH):
         lanes.store(hidden, n, lanes.add(_gelu(lanes.load(hidden, n)), lanes.load(positions, n)))
 
@@ -398,16 +410,18 @@ def layer_norm(hidden: Floats, first: int, out: Floats) -> None:
 
 
 @bare_kernel
-def log_mel(spectra: Floats, filters: Floats, floor: float, out: Floats, to: int) -> None:
-    """Write Whisper's scaled log-mel energies to `out` from row `to`. This spoils `spectra`.
+def log_mel(
+    spectra: Floats, power: Floats, filters: Floats, floor: float, out: Floats, to: int
+) -> None:
+    """Write Whisper's scaled log-mel energies, none under the energy `floor`, from row `to` on.
 
-    Those are complex, as pairs of floats, and there are a multiple of eight. `floor` is an energy.
+    There are a multiple of eight `spectra`, flat, as pairs of floats. `power` has room for them.
     """
-    frames, (bins, bands) = len(spectra), filters.shape
-    for row in range(frames):
-        for n in range(bins):
-            spectra[row, n] = spectra[row, 2 * n] ** 2 + spectra[row, 2 * n + 1] ** 2
-    matrices.multiply(spectra, (0, 2 * bins, 1), filters, 0, out, to * bands, (frames, bins, bands))
+    bins, bands = filters.shape
+    frames = len(spectra) // (2 * bins)
+    for n in range(frames * bins):
+        power[n] = spectra[2 * n] * spectra[2 * n] + spectra[2 * n + 1] * spectra[2 * n + 1]
+    matrices.multiply(power, (0, bins, 1), filters, 0, out, to * bands, (frames, bins, bands))
     for n in range(to * bands, (to + frames) * bands, WIDTH):
         logs = lanes.log(lanes.maximum(lanes.load(out, n), lanes.constant(floor)))
         scale = lanes.constant(0.25 / math.log(10))
