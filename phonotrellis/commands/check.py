@@ -10,7 +10,7 @@ import click
 def command(corpus: tuple[str, ...], lexicon: str | None, as_json: bool) -> int:
     """Report what a corpus holds and what is wrong with it.
 
-    The exit status is 1 if a file or row cannot be used.
+    The exit status is 1 if a file or row cannot be used, or would be misread.
     """
     import dataclasses
     import json

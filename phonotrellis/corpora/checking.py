@@ -1,6 +1,7 @@
 """What a corpus holds and what is wrong with it, found before any training."""
 
 import os
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -8,8 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from phonotrellis.corpora.reading import gather
+from phonotrellis.corpora.times import OVERRUN_SECONDS
 from phonotrellis.corpora.utterance import Need, Utterance
-from phonotrellis.errors import PhonotrellisError
+from phonotrellis.errors import PhonotrellisError, some
 
 if TYPE_CHECKING:
     from phonotrellis.audio.reading.sources import AudioInfo
@@ -17,17 +19,26 @@ if TYPE_CHECKING:
 
 RARE_PHONE_COUNT = 10
 # Fast speech is about 20 letters a second; at this rate the phones cannot have a frame a state.
-_MOST_LETTERS_A_SECOND = 40
-_OVERRUN_SECONDS = 0.5
-_MOST_SHOWN = 20
+_MAX_LETTERS_A_SECOND = 40
+_MAX_SHOWN = 20
+_TIME_STAMP = re.compile(r"[\[(<]\d+:\d\d[\d:.,]*[\])>]|\b\d\d:\d\d:\d\d\b[\d.,]*")
+# UTF-8 that some program has read as Windows-1252, and the mark for a character that one has lost.
+_GARBLED = re.compile("[ÂÃ][\xa1-\xaa\xac-\xba\xbc-\xbf]|â€|\ufffd")
 
 
 @dataclass(frozen=True)
 class CorpusReport:
     """The usable part of a corpus, and its problems. Printing it gives a summary.
 
-    `speakers` holds seconds of audio, and `rates` numbers of files. `missing_words` and
-    `rare_phones` hold counts in the transcripts, and are None without a dictionary.
+    Attributes:
+        utterances: How many utterances are usable.
+        speakers: The seconds of audio of each speaker.
+        rates: The number of files at each sample rate.
+        words: The number of words in the usable transcripts.
+        distinct_words: How many of those differ.
+        missing_words: How often each word that the dictionary lacks occurs. None without one.
+        rare_phones: How often each phone that occurs under 10 times does. None without one.
+        problems: One line for each thing that cannot be used or would be misread.
     """
 
     utterances: int
@@ -65,15 +76,25 @@ class CorpusReport:
 def _listed(counts: dict[str, int] | None) -> str:
     if not counts:
         return "not checked without a dictionary" if counts is None else "none"
-    shown = [f"{name} ({count})" for name, count in counts.items()][:_MOST_SHOWN]
-    more = f" and {len(counts) - len(shown)} more" if len(counts) > len(shown) else ""
-    return f"{len(counts)}: {', '.join(shown)}{more}"
+    shown = some([f"{name} ({count})" for name, count in counts.items()], _MAX_SHOWN)
+    return f"{len(counts)}: {shown}"
 
 
 def check_corpus(
     *paths: str | os.PathLike[str], lexicon: "Lexicon | str | os.PathLike[str] | None" = None
 ) -> CorpusReport:
-    """Describe corpora from their transcripts and the headers of their audio."""
+    """Describe corpora from their transcripts and the headers of their audio.
+
+    Args:
+        *paths: Corpora in any layout that `read_corpus` takes.
+        lexicon: A dictionary, or its file, in which to look up the words and count the phones.
+
+    Returns:
+        The report. A fault in a corpus is among its `problems`, and is never raised.
+
+    Raises:
+        PhonotrellisError: If the dictionary cannot be read.
+    """
     from phonotrellis.audio.reading.sources import audio_info
     from phonotrellis.lexicon.pronunciation.dictionary import Lexicon
     from phonotrellis.lexicon.text.normalising import normalise
@@ -96,8 +117,8 @@ def check_corpus(
             said = normalise(each.text or "", lexicon or ())
             seconds = min(each.end or header.seconds, header.seconds) - each.start
             if fault := _fault(each, header, said, seconds):
-                stretch = f" from {each.start:g} s" if each.start or each.end else ""
-                problems.append(f"{each.path}{stretch}: {fault}")
+                segment = f" from {each.start:g} s" if each.start or each.end else ""
+                problems.append(f"{each.path}{segment}: {fault}")
                 continue
             usable += 1
             speakers[each.speaker] += seconds
@@ -116,13 +137,17 @@ def check_corpus(
 def _fault(each: Utterance, header: "AudioInfo", words: list[str], seconds: float) -> str | None:
     if not header.seconds:
         return "no samples; record it again"
-    if seconds <= 0 or (each.end or 0) > header.seconds + _OVERRUN_SECONDS:
+    if seconds <= 0 or (each.end or 0) > header.seconds + OVERRUN_SECONDS:
         return f"the audio ends at {header.seconds:.2f} s; correct the times"
     if (each.channel or 1) > header.channels:
         return f"no channel {each.channel}; the audio has {header.channels}"
     if not words:
         return "the transcript has no words; type them in or remove it"
-    if sum(map(len, words)) > _MOST_LETTERS_A_SECOND * seconds:
+    if stamp := _TIME_STAMP.search(each.text or ""):
+        return f"the time stamp {stamp[0]} would be read as speech; remove it from the transcript"
+    if garbled := _GARBLED.search(each.text or ""):
+        return f"{garbled[0]!r} in the transcript is a garbled letter; retype it, and save as UTF-8"
+    if sum(map(len, words)) > _MAX_LETTERS_A_SECOND * seconds:
         return f"{len(words)} words cannot fit in {seconds:.2f} s; check the transcript"
     return None
 

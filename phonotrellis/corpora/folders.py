@@ -1,12 +1,19 @@
-"""Recordings in folders, with their transcripts beside them."""
+"""Recordings in folders, each paired with its transcript by name or by an ELAN file's link."""
 
+import math
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cached_property, partial
 from pathlib import Path
 
-from phonotrellis.corpora.tiers import read_tiers
-from phonotrellis.corpora.toolkits import read_table
+from phonotrellis.corpora.elan import is_elan, linked_recordings, read_elan
+from phonotrellis.corpora.intervals import Interval
+from phonotrellis.corpora.labels import read_labels
+from phonotrellis.corpora.praat import read_textgrid
+from phonotrellis.corpora.tiers import speech_in_labels, speech_in_tiers
+from phonotrellis.corpora.toolkits import Table, read_table
 from phonotrellis.corpora.utterance import (
     Findings,
     Need,
@@ -16,35 +23,42 @@ from phonotrellis.corpora.utterance import (
     speaker_of,
     without_suffix,
 )
-from phonotrellis.errors import PhonotrellisError
+from phonotrellis.errors import PhonotrellisError, some
 from phonotrellis.lexicon.text.files import read_text
 from phonotrellis.lexicon.text.normalising import fold
 
 # In order of preference: a TextGrid beside a .txt is usually an alignment made from it.
 TRANSCRIPT_SUFFIXES = (".txt", ".lab", ".textgrid", ".eaf")
-_CHAPTER_SUFFIX = ".trans.txt"
+_CHAPTER_SUFFIX = ".trans.txt"  # LibriSpeech has one, with a line for each recording.
 _NOT_TRANSCRIPTS = {"readme", "license", "licence", "copying", "notice", "credits", "changelog"}
-_MOST_TRANSCRIPT_BYTES = 1 << 24
+_MAX_TRANSCRIPT_BYTES = 1 << 24
 
 
 def read_folder(root: Path, found: Findings) -> None:
-    """Find every recording below `root`, in order of path."""
+    """Add every recording below `root` to `found`, in order of path."""
     flat_speaker = folder_name(root)
-    tree = list(walk(root, found.problems))
+    tree = [
+        (Folder(path, files, found), below) for path, below, files in walk(root, found.problems)
+    ]
     # Scoring needs no audio, so there a folder may hold transcripts alone.
-    bare = found.need is Need.TEXT and not any(any(map(is_audio, files)) for *_, files in tree)
-    for folder, below, files in tree:
-        beside = Transcripts(folder, files, found)
-        for file in (
-            [f"{stem}.wav" for stem in beside.unpaired()] if bare else filter(is_audio, files)
-        ):
-            name = below + os.path.splitext(file)[0]
-            beside.pair(file, name, speaker_of(name, flat_speaker))
-        found.problems += [
-            f"{where}: a transcript without audio; add the recording or remove it"
-            for where in beside.unpaired().values()
-            if found.need is not Need.AUDIO
-        ]
+    bare = found.need is Need.TEXT and not any(folder.recordings for folder, _ in tree)
+    links = Links([folder for folder, _ in tree], found)
+    for folder, below in tree:
+        pairs = [(folder.path / file, without_suffix(file), None) for file in folder.recordings]
+        for audio, stem, transcript in [*pairs, *links.outside(folder)]:
+            name = below + stem
+            folder.pair(audio, name, speaker_of(name, flat_speaker), links, transcript)
+        if found.need is Need.AUDIO:
+            found.sources += filter(lambda path: is_elan(path.name), folder.transcripts.values())
+            continue
+        for stem, where in folder.unpaired().items():
+            if bare:
+                audio, name = folder.path / f"{stem}.wav", below + stem
+                folder.pair(audio, name, speaker_of(name, flat_speaker), links)
+            else:
+                found.problems.append(
+                    f"{where}: a transcript without audio; add the recording or remove it"
+                )
 
 
 def walk(root: Path, problems: list[str]) -> Iterator[tuple[Path, str, list[str]]]:
@@ -72,81 +86,131 @@ def _is_hidden(name: str) -> bool:
     return name.startswith(".") or name == "__MACOSX"
 
 
-class Transcripts:
-    """The transcripts in one folder, which are paired with its recordings by name."""
+class Folder:
+    """The recordings and transcripts in one folder. `transcripts` holds the best for each stem."""
 
-    def __init__(self, folder: Path, files: list[str], found: Findings) -> None:
-        self._folder, self._found = folder, found
-        self._files: dict[str, list[str]] = defaultdict(list)
-        self._lines: dict[str, tuple[str, str]] = {}
-        self._paired: set[str] = set()
-        self._strays: dict[str, str] = {}
+    def __init__(self, path: Path, files: list[str], found: Findings) -> None:
+        self.path, self._found = path, found
+        self.recordings = list(filter(is_audio, files))
+        self.stems: dict[str, list[str]] = defaultdict(list)  # The recordings with each stem.
+        for file in self.recordings:
+            self.stems[without_suffix(file)].append(file)
+        self._chapters = [path / file for file in files if file.endswith(_CHAPTER_SUFFIX)]
+        self.transcripts: dict[str, Path] = {}
+        self._others: dict[str, list[Path]] = defaultdict(list)  # Each stem's other transcripts.
         for suffix in TRANSCRIPT_SUFFIXES:
             for file in files:
-                if not file.lower().endswith(suffix):
-                    continue
-                if not file.endswith(_CHAPTER_SUFFIX):
-                    self._files[file[: -len(suffix)]].append(file)
-                    continue
-                found.sources.append(folder / file)
-                if found.need is Need.AUDIO:
-                    continue
-                try:
-                    self._lines |= read_table(folder / file, found.problems)
-                except PhonotrellisError as error:
-                    found.problems.append(str(error))
+                if file.lower().endswith(suffix) and not file.endswith(_CHAPTER_SUFFIX):
+                    if (stem := file[: -len(suffix)]) in self.transcripts:
+                        self._others[stem].append(path / file)
+                    else:
+                        self.transcripts[stem] = path / file
         # Names that pass through macOS or Windows may change in case, or in how accents are coded.
-        stems = {file.rpartition(".")[0] for file in files if is_audio(file)}
-        self._strays = {fold(stem): stem for stem in self._files if stem not in stems}
+        self._strays = {fold(stem): stem for stem in self.transcripts if stem not in self.stems}
+        self._paired: set[str] = set()
+        found.sources += self._chapters
 
-    def pair(self, file: str, name: str, speaker: str) -> None:
-        """Add the utterances of one recording to the findings."""
-        path, stem = self._folder / file, os.path.splitext(file)[0]
-        key = file if file in self._files else stem  # Some tools write a.wav.txt.
-        if key not in self._files:
-            key = self._strays.get(fold(stem), stem)
-        self._paired.add(key)
-        self._found.sources += [self._folder / file for file in self._files.get(key, [])[:1]]
-        try:
-            if self._found.need is Need.AUDIO:
-                utterances = [Utterance(path, name, None, speaker)]
-            elif key in self._files:
-                utterances = self._read(self._folder / self._files[key][0], path, name, speaker)
-            elif key in self._lines:
-                utterances = [Utterance(path, name, self._lines[key][0], speaker)]
-            else:
-                raise PhonotrellisError(f"{path}: no transcript; put its words in {stem}.txt")
-        except PhonotrellisError as error:
-            self._found.problems.append(str(error))
+    @cached_property
+    def linked(self) -> dict[Path, list[Path]]:
+        """The recordings that each ELAN file links, best first, where any can be found."""
+        files = (path for path in self.transcripts.values() if is_elan(path.name))
+        return {path: media for path in files if (media := linked_recordings(path, self.stems))}
+
+    @cached_property
+    def _lines(self) -> Table:
+        lines: Table = {}
+        for path in self._chapters:
+            try:
+                lines |= read_table(path, self._found.problems)
+            except PhonotrellisError as error:
+                self._found.problems.append(str(error))
+        return lines
+
+    def pair(
+        self, audio: Path, name: str, speaker: str, links: "Links", transcript: Path | None = None
+    ) -> None:
+        """Add a recording's utterances to the findings, from `transcript` or else from its own."""
+        found, whole = self._found, Utterance(audio, name, None, speaker)
+        stem = os.path.splitext(audio.name)[0]
+        if transcript is None:
+            key = audio.name if audio.name in self.transcripts else stem  # Some write a.wav.txt.
+            if key not in self.transcripts:
+                key = self._strays.get(fold(stem), stem)
+            self._paired.add(key)
+            transcript = self.transcripts.get(key)
+            if found.need is not Need.AUDIO:
+                found.unused_files += self._others.pop(key, [])
+                transcript = links.transcript_of(audio, transcript)
+        found.sources += filter(None, [transcript])
+        if found.need is Need.AUDIO:
+            found.utterances.append(whole)
+        elif transcript:
+            try:
+                found.utterances += _read_transcript(transcript, whole, found)
+            except PhonotrellisError as error:
+                found.problems.append(str(error))
+        elif stem in self._lines:
+            self._paired.add(stem)
+            found.utterances.append(Utterance(audio, name, self._lines[stem][0], speaker))
+        elif links.has(audio):
+            found.unused_files.append(audio)  # Such as the video of a recorded session.
         else:
-            self._found.utterances += utterances
+            found.problems.append(f"{audio}: no transcript; put its words in {stem}.txt")
 
     def unpaired(self) -> dict[str, str]:
         """Return the name of each transcript that no recording has claimed, and where it lies."""
         lines = {key: where for key, (_, where) in self._lines.items() if key not in self._paired}
         return lines | {
-            stem: str(self._folder / files[0])
-            for stem, files in self._files.items()
-            if stem not in self._paired and stem.lower() not in _NOT_TRANSCRIPTS
+            stem: str(path)
+            for stem, path in self.transcripts.items()
+            if stem not in self._paired
+            and stem.lower() not in _NOT_TRANSCRIPTS
+            and path not in self.linked
         }
 
-    def _read(self, transcript: Path, audio: Path, name: str, speaker: str) -> list[Utterance]:
-        if transcript.suffix.lower() in (".txt", ".lab"):
-            text = read_text(transcript, most_bytes=_MOST_TRANSCRIPT_BYTES)
-            return [Utterance(audio, name, " ".join(text.split()), speaker)]
-        intervals = read_tiers(transcript, self._found.unused_tiers)
-        if not intervals:
-            raise PhonotrellisError(f"{transcript}: no tier has words; label the speech in a tier")
+
+class Links:
+    """Which recording each ELAN file of some folders transcribes. A link outranks a namesake."""
+
+    def __init__(self, folders: list[Folder], found: Findings) -> None:
+        self._found = found
+        self._media: dict[Path, list[Path]] = {}
+        for folder in folders if found.need is not Need.AUDIO else []:
+            self._media |= folder.linked
+        self._files: dict[str, list[Path]] = defaultdict(list)  # By their recording's real path.
+        for path, media in self._media.items():
+            self._files[os.path.realpath(media[0])].append(path)
+        self._all = {os.path.realpath(each) for media in self._media.values() for each in media}
+        inside = (folder.path / file for folder in folders for file in folder.recordings)
+        self._inside = set(map(os.path.realpath, inside)) if self._media else set()
+
+    def has(self, audio: Path) -> bool:
+        """Tell whether any ELAN file links a recording, as its main one or not."""
+        return os.path.realpath(audio) in self._all
+
+    def transcript_of(self, audio: Path, namesake: Path | None) -> Path | None:
+        """Return a recording's one transcript. Any other that links it is a problem."""
+        if not self._media:
+            return namesake
+        files = self._files.get(os.path.realpath(audio), [])
+        if namesake in self._media and namesake not in files:
+            if self._media[namesake][0].stem == audio.stem:  # The same sound in another format.
+                self._all.add(os.path.realpath(audio))
+            namesake = None
+        chosen = namesake or next(iter(files), None)
+        self._found.problems += [
+            f"{path}: {audio} already has the transcript {chosen}; keep one, or name this alone"
+            for path in files
+            if path != chosen
+        ]
+        return chosen
+
+    def outside(self, folder: Folder) -> list[tuple[Path, str, Path]]:
+        """Return the recording, stem and path of each ELAN file whose recording lies elsewhere."""
         return [
-            Utterance(
-                audio,
-                f"{name}-{number:04d}",
-                each.text,
-                each.speaker or speaker,
-                each.start,
-                each.end,
-            )
-            for number, each in enumerate(intervals, 1)
+            (self._media[path][0], stem, path)
+            for stem, path in folder.transcripts.items()
+            if path in self._media and os.path.realpath(self._media[path][0]) not in self._inside
         ]
 
 
@@ -155,27 +219,80 @@ class SingleFiles:
 
     def __init__(self, found: Findings) -> None:
         self._found = found
-        self._transcripts: dict[Path, Transcripts] = {}
-        self._recordings: dict[Path, dict[str, str]] = {}
+        self._folders: dict[Path, Folder] = {}
+        self._links: dict[Path, Links] = {}
 
-    def add(self, path: Path) -> None:
-        """Add a recording to the findings, with the transcript beside it if one is needed."""
-        folder = path.parent
-        if folder not in self._transcripts:
-            self._transcripts[folder] = Transcripts(folder, _listing(folder), self._found)
-        self._transcripts[folder].pair(path.name, path.stem, folder_name(folder))
+    def add(self, audio: Path, transcript: Path | None = None) -> None:
+        """Add a recording to the findings, with `transcript` or else the one beside it."""
+        folder = self._folder(audio.parent)
+        if folder.path not in self._links:
+            self._links[folder.path] = Links([folder], self._found)
+        speaker = folder_name(audio.parent)
+        folder.pair(audio, audio.stem, speaker, self._links[folder.path], transcript)
 
     def recording_of(self, path: Path) -> Path | None:
         """Return the recording that a file is the transcript of, if it is one."""
-        folder = path.parent
         if path.suffix.lower() not in TRANSCRIPT_SUFFIXES:
             return None
-        if folder not in self._recordings:
-            files = filter(is_audio, reversed(_listing(folder)))
-            self._recordings[folder] = {key: f for f in files for key in (f, without_suffix(f))}
-        file = self._recordings[folder].get(path.stem)
-        return folder / file if file else None
+        folder = self._folder(path.parent)
+        if is_elan(path.name) and (media := linked_recordings(path, folder.stems)):
+            return media[0]
+        files = folder.stems.get(without_suffix(path.stem), [])
+        files = [file for file in files if path.stem in (file, without_suffix(file))]
+        return folder.path / files[0] if files else None
+
+    def _folder(self, path: Path) -> Folder:
+        if path not in self._folders:
+            files = next(walk(path, []), (path, "", []))[2]
+            self._folders[path] = Folder(path, files, self._found)
+        return self._folders[path]
 
 
-def _listing(folder: Path) -> list[str]:
-    return next(walk(folder, []), (folder, "", []))[2]
+def _read_transcript(path: Path, whole: Utterance, found: Findings) -> list[Utterance]:
+    """Return the utterances that a transcript gives the recording `whole`."""
+    if path.suffix.lower() not in (".txt", ".lab"):
+        tiers = read_elan(path, whole.path) if is_elan(path.name) else read_textgrid(path)
+        unused: set[str] = set()
+        intervals = speech_in_tiers(tiers, unused)
+        found.unused_tiers |= unused
+        if not intervals:
+            advice = f"put 'text' in the name of the right one of {some(sorted(unused))}"
+            raise PhonotrellisError(
+                f"{path}: no tier has words; {advice if unused else 'label the speech in a tier'}"
+            )
+        return _segments(path, whole, intervals, found.problems)
+    text = read_text(path, most_bytes=_MAX_TRANSCRIPT_BYTES)
+    try:
+        labels = read_labels(text, partial(found.header, whole.path))
+    except PhonotrellisError as error:
+        raise PhonotrellisError(f"{path}: {error}") from None
+    if labels is None:
+        return [Utterance(whole.path, whole.name, " ".join(text.split()), whole.speaker)]
+    if not (intervals := speech_in_labels(labels)):
+        raise PhonotrellisError(f"{path}: its labels are phones or pauses; give the words instead")
+    return _segments(path, whole, intervals, found.problems, numbered=len(intervals) > 1)
+
+
+def _segments(
+    path: Path,
+    whole: Utterance,
+    intervals: list[Interval],
+    problems: list[str],
+    *,
+    numbered: bool = True,
+) -> list[Utterance]:
+    utterances: list[Utterance] = []
+    for each in intervals:
+        if each.end <= each.start:
+            problems.append(
+                f"{path}: at {each.start:g} s, {each.text[:40]!r} has no length; correct its times"
+            )
+            continue
+        name = f"{whole.name}-{len(utterances) + 1:04d}" if numbered else whole.name
+        end = None if each.end == math.inf else each.end
+        named = re.fullmatch("channel ([1-9][0-9]?)", each.speaker)  # As `align` names tiers.
+        speaker, channel = each.speaker or whole.speaker, int(named[1]) if named else None
+        utterances.append(
+            Utterance(whole.path, name, each.text, speaker, each.start, end, channel, whole.name)
+        )
+    return utterances

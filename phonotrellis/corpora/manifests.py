@@ -1,217 +1,212 @@
-"""Manifests: CSV and TSV as people save them, Common Voice's TSV, and JSON lines."""
+"""Manifests: tables with a row for each utterance, which give its recording, words and times."""
 
-import csv
-import functools
-import json
+import logging
+import math
 import os
 import posixpath
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
+from phonotrellis.corpora import tables, times
+from phonotrellis.corpora.tables import Row, named_columns
+from phonotrellis.corpora.times import TimeColumn
 from phonotrellis.corpora.utterance import (
     Findings,
     Need,
     Utterance,
-    check_span,
+    existing_file,
     folder_name,
     is_audio,
-    seconds,
+    read_channel,
     speaker_of,
     without_suffix,
 )
-from phonotrellis.errors import PhonotrellisError
+from phonotrellis.errors import PhonotrellisError, some
 
-MANIFEST_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json")
+_log = logging.getLogger(__name__)
 
-# The headings that each column goes by, best first, in lower case without spaces or underscores.
-_HEADINGS = {
-    "path": "path audiofilepath audiopath filepath wavfilename wavpath filename audiofile audio "
-    "file wav",
-    "text": "text transcript transcription sentence words",
-    "speaker": "speaker speakerid clientid spkid spk",
-    "start": "start starttime offset begin",
-    "end": "end endtime stop",
-    "duration": "duration",
-    "channel": "channel",
-}
-_DELIMITERS = "\t,;|"
-_MOST_TITLE_LINES = 50
-_LONGEST_HEADING_LINE = 1 << 16
-_MOST_CELL_LINES = 10_000
-# The csv module's own limit, 128 KB a cell, is under three hours of speech.
-csv.field_size_limit(max(csv.field_size_limit(), 1 << 24))
+_MANIFEST_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json")
+_SPREADSHEET_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
+_AUDIO_FOLDERS = ("clips", "wavs", "wav")  # Where Common Voice and LJSpeech keep bare names.
+_IMPLIED_SUFFIXES = ("", ".wav", ".flac", ".mp3")
+# A segment of this many whole "seconds" is checked against the audio, as it may be milliseconds.
+_SUSPECT_SECONDS = 100
 
-Row = dict[str, str]
+
+class _Entry(NamedTuple):
+    line: int
+    utterance: Utterance
+    timed: bool  # The row gives a start or an end.
+    open_ended: bool  # The table gives starts alone.
 
 
 def is_manifest(name: str) -> bool:
     """Tell whether a file's name is that of a manifest."""
-    return name.lower().removesuffix(".gz").endswith(MANIFEST_SUFFIXES)
+    return name.lower().removesuffix(".gz").endswith(_MANIFEST_SUFFIXES)
+
+
+def is_spreadsheet(name: str) -> bool:
+    """Tell whether a file's name is that of a workbook, which has to be saved as CSV."""
+    return name.lower().endswith(_SPREADSHEET_SUFFIXES)
 
 
 def is_table(text: str) -> bool:
-    """Tell whether text has a row of headings for paths and their words."""
-    try:
-        return "text" in _columns(_find_headings(text, "")[2])
-    except PhonotrellisError:
-        return False
+    """Tell whether text is a manifest, other than JSON, of recordings and their words."""
+    return "text" in named_columns(tables.headings_of(text))
 
 
 def read_manifest(path: Path, text: str, found: Findings) -> None:
-    """Read the text of the manifest at `path`. Its paths start from its own folder."""
-    folder = path.parent
-    clips = (folder / "clips").is_dir()  # Common Voice lists bare names, and keeps them here.
-    absolute = os.path.abspath(folder).replace("\\", "/").rstrip("/") + "/"
-    flat_speaker = folder_name(folder)
-    is_json = "json" in path.suffix.lower() or re.match(r"\s*(\{|\[\s*\{)", text)
-    for number, row in (_json_rows if is_json else _table_rows)(text, str(path), found):
-        where = f"{path}:{number}"
+    """Add the rows of the manifest at `path` to `found`. Its paths start from its own folder.
+
+    Raises:
+        PhonotrellisError: If a column is missing or unclear. A bad row is only a problem.
+    """
+    faults: list[tuple[int, str]] = []
+    if "json" in path.suffix.lower() or re.match(r"\s*(\{|\[\s*\{)", text):
+        rows = list(tables.json_rows(text, faults))
+    else:
+        rows = list(tables.table_rows(text, str(path), faults))
+        if rows and found.need is not Need.AUDIO and "text" not in named_columns(rows[0].headings):
+            raise PhonotrellisError(f"{path}: no column headed text; add one")
+    reader = _RowReader(path, found)
+    columns = reader.time_columns(rows)
+    entries = []
+    for row in rows:
         try:
-            typed = row.get("path", "").replace("\\", "/")
-            if not typed or "\0" in typed:
-                raise PhonotrellisError("no path; fill it in or remove the row")
-            if found.need is not Need.AUDIO and "text" not in row:
-                raise PhonotrellisError("no text; fill it in or remove the row")
-            start, end = _span(row)
-            channel = _channel(row.get("channel", ""))
+            entries.append(reader.entry(row, columns[row.headings]))
         except PhonotrellisError as error:
-            found.problems.append(f"{where}: {error}")
-            continue
-        audio = folder / typed
-        if clips and not os.path.isfile(audio):
-            audio = folder / "clips" / typed
-        below = without_suffix(posixpath.normpath(typed)).removeprefix(absolute)
+            faults.append((row.line, str(error)))
+    found.utterances += _settle_repeats(entries, faults, found.need)
+    found.problems += [f"{path}:{line}: {cause}" for line, cause in sorted(faults)]
+
+
+class _RowReader:
+    """Turns the rows of one manifest into utterances."""
+
+    def __init__(self, path: Path, found: Findings) -> None:
+        self._path, self._found, folder = path, found, path.parent
+        self._roots = [folder, *filter(os.path.isdir, map(folder.joinpath, _AUDIO_FOLDERS))]
+        self._absolute = os.path.abspath(folder).replace("\\", "/").rstrip("/") + "/"
+        self._flat_speaker = folder_name(folder)
+
+    def time_columns(self, rows: list[Row]) -> dict[tuple[str, ...], dict[str, TimeColumn]]:
+        """Return the columns of times under each set of headings, of which JSON may have many."""
+        groups = defaultdict(list)
+        for row in rows:
+            groups[row.headings].append(row)
+        chosen, unused = {}, []
+        for headings, group in groups.items():
+            taken = named_columns(headings).values()
+            spare = {
+                place: [row.cell(place) or "" for row in group]
+                for place in range(min(len(headings), max(len(row.cells) for row in group)))
+                if place not in taken
+            }
+            try:
+                length = partial(self._recording_seconds, group[0])
+                chosen[headings], others = times.find_time_columns(headings, spare, length)
+            except PhonotrellisError as error:
+                raise PhonotrellisError(f"{self._path}: {error}") from None
+            unused += map(repr, others)
+        if unused:
+            names = some(list(dict.fromkeys(unused)))
+            _log.warning("%s: columns not taken as a start or an end: %s", self._path, names)
+        return chosen
+
+    def entry(self, row: Row, columns: dict[str, TimeColumn]) -> _Entry:
+        """Read one row, or raise what is wrong with it."""
+        need, typed = self._found.need, (row.get("path") or "").replace("\\", "/")
+        if not typed or "\0" in typed:
+            raise PhonotrellisError("no path; fill it in or remove the row")
+        text = None if need is Need.AUDIO else row.get("text")
+        if need is not Need.AUDIO and text is None:
+            raise PhonotrellisError("no text; fill it in or remove the row")
+        if not (audio := self._locate(typed)):
+            audio = self._roots[0] / typed
+            if need is not Need.TEXT:
+                raise PhonotrellisError(f"no audio file {audio}; correct the path")
+        below = without_suffix(posixpath.normpath(typed)).removeprefix(self._absolute)
         name = re.sub(r"^(?:[A-Za-z]:/|\.\./|/)+", "", below)
         # For a file outside the manifest's folder, the first folder of its path says nothing.
-        implied = speaker_of(name, flat_speaker) if name == below else folder_name(audio.parent)
-        said = None if found.need is Need.AUDIO else " ".join(row["text"].split())
-        speaker = row.get("speaker") or implied
-        found.add(Utterance(audio, name, said, speaker, start, end, channel), where)
+        speaker = row.get("speaker") or (
+            speaker_of(name, self._flat_speaker) if name == below else folder_name(audio.parent)
+        )
+        start, end = self._span(row, columns, audio) if columns else (None, None)
+        channel = read_channel(row.get("channel") or "")
+        words = text and " ".join(text.split())
+        return _Entry(
+            row.line,
+            Utterance(audio, name, words, speaker, start or 0.0, end, channel, name),
+            timed=start is not None or end is not None,
+            open_ended=list(columns) == ["start"],
+        )
 
-
-def _span(row: Row) -> tuple[float, float | None]:
-    start = seconds(row["start"]) if row.get("start") else 0.0
-    end = seconds(row["end"]) if row.get("end") else None
-    if end is None and row.get("start") and row.get("duration"):
-        end = start + seconds(row["duration"])
-    check_span(start, end)
-    return start, end
-
-
-def _channel(typed: str) -> int | None:
-    if not typed:
+    def _locate(self, typed: str) -> Path | None:
+        for suffix in ("",) if is_audio(typed) else _IMPLIED_SUFFIXES:
+            for root in self._roots:
+                if audio := existing_file(os.path.join(root, typed + suffix)):
+                    return audio
         return None
-    if typed.upper() in ("A", "B"):
-        return "AB".index(typed.upper()) + 1
-    if not (match := re.fullmatch(r"([1-9][0-9]?)([.,]0+)?", typed)):
-        raise PhonotrellisError(f"{typed!r} is not a channel; they are numbered from 1")
-    return int(match[1])
 
+    def _recording_seconds(self, row: Row) -> float:
+        audio = self._locate((row.get("path") or "").replace("\\", "/"))
+        header = self._found.header(audio) if audio else None
+        return header.seconds if header else math.inf
 
-@functools.lru_cache(maxsize=64)
-def _columns(headings: tuple[str, ...]) -> dict[str, int]:
-    """Return the position of each column that we use."""
-    plain = [re.sub(r"[\W_]+", "", heading.lower()) for heading in headings]
-    return {
-        column: plain.index(name)
-        for column, names in _HEADINGS.items()
-        for name in reversed(names.split())
-        if name in plain
-    }
+    def _span(
+        self, row: Row, columns: dict[str, TimeColumn], audio: Path
+    ) -> tuple[float | None, float | None]:
+        def time(role: str) -> float | None:
+            if role not in columns or not (cell := row.cell(columns[role].place)):
+                return None
+            unit = columns[role].unit
+            header = self._found.header(audio) if unit == times.SAMPLES else None
+            return times.seconds(cell, unit, header.rate if header else None)
 
-
-def _json_rows(text: str, source: str, found: Findings) -> Iterator[tuple[int, Row]]:
-    """Yield the rows of JSON lines, of indented objects, or of one list of objects."""
-    decoder, gap = json.JSONDecoder(), re.compile(r"[\s,\[\]]*")
-    lines = text.split("\n")
-    indented = any(line.lstrip().startswith('"') for line in lines)
-    # Taken line by line, a bad line costs only itself.
-    for number, piece in enumerate([text] if indented else lines, 1):
-        position = counted = 0
-        while (position := gap.match(piece, position).end()) < len(piece):  # type: ignore[union-attr]
-            number, counted = number + piece.count("\n", counted, position), position
-            try:
-                entry, position = decoder.raw_decode(piece, position)
-                cells = list(entry.values())
-            except (ValueError, RecursionError, AttributeError):
-                lost = ", so the rest is unread" if indented else ""
-                found.problems.append(f"{source}:{number}: not a JSON object{lost}; correct it")
-                break
-            row = {}
-            for column, place in _columns(tuple(entry)).items():
-                cell = cells[place]
-                if column == "path" and isinstance(cell, dict):
-                    cell = cell.get("path")  # As Hugging Face exports it.
-                if isinstance(cell, str | int | float):
-                    row[column] = str(cell).strip().encode(errors="replace").decode()
-            yield number, row
-
-
-def _table_rows(text: str, source: str, found: Findings) -> Iterator[tuple[int, Row]]:
-    skipped, delimiter, headings = _find_headings(text, source)
-    columns = _columns(headings)
-    if found.need is not Need.AUDIO and "text" not in columns:
-        raise PhonotrellisError(f"{source}:{skipped}: no column headed text; add one")
-    body = "".join(text.split("\n", skipped)[skipped:])
-    width = max(place for place, heading in enumerate(headings) if heading.strip()) + 1
-    for line, cells in _records(body, delimiter, skipped):
-        if not "".join(cells).strip() or tuple(cells) == headings:
-            continue
-        if cells[0].startswith("#") and not any(is_audio(cell.strip()) for cell in cells):
-            continue
-        if "".join(cells[len(headings) :]).strip():
-            # A comma in a sentence has a space after it; one between cells seldom does.
-            prose = all(cell.startswith(" ") for cell in cells[width:] if cell)
-            if columns.get("text") != width - 1 or not prose:
-                found.problems.append(
-                    f"{source}:{line}: {len(cells)} cells under {width} headings; "
-                    f"put quotes around text that holds {delimiter!r}"
+        start, end = time("start"), time("end")
+        if end is None and start is not None and (duration := time("duration")) is not None:
+            end = start + duration
+        times.check_span(start or 0.0, end)
+        if end and end.is_integer() and end - (start or 0) >= _SUSPECT_SECONDS:
+            header = self._found.header(audio)
+            if header and end > header.seconds + 1:
+                raise PhonotrellisError(
+                    f"ends at {end:.0f} s, but the audio at {header.seconds:.2f} s; give seconds,"
+                    " or head the times start_ms and end_ms, or start_sample and end_sample"
                 )
-                continue
-            cells[width - 1 :] = [delimiter.join(filter(None, cells[width - 1 :]))]
-        yield line, {key: cells[at].strip() for key, at in columns.items() if at < len(cells)}
+        return start, end
 
 
-def _find_headings(text: str, source: str) -> tuple[int, str, tuple[str, ...]]:
-    """Return the number of lines before the rows, the delimiter and the headings."""
-    candidates = [
-        (number, delimiter, tuple(_cells(line[:_LONGEST_HEADING_LINE], delimiter)))
-        for number, line in enumerate(text.split("\n", _MOST_TITLE_LINES)[:_MOST_TITLE_LINES], 1)
-        for delimiter in _DELIMITERS
-    ]
-    candidates = [each for each in candidates if "path" in _columns(each[2])]
-    if not candidates:
-        raise PhonotrellisError(f"{source}: no column headed path; begin with a row like path,text")
-    # A title may be a word such as "Audio", so the row with the most headings wins.
-    return max(candidates, key=lambda each: (len(_columns(each[2])), -each[0], len(each[2])))
+def _settle_repeats(
+    entries: list[_Entry], faults: list[tuple[int, str]], need: Need
+) -> list[Utterance]:
+    """Return the rows' utterances, minus those that share a recording and give no times.
 
-
-def _cells(line: str, delimiter: str) -> list[str]:
-    """Split one line, taking quotes that do not pair up as part of the text."""
-    try:
-        return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True, strict=True), [])
-    except csv.Error:
-        return [re.sub(r'^"(.*)"$', r"\1", cell) for cell in line.split(delimiter)]
-
-
-def _records(body: str, delimiter: str, skipped: int) -> Iterator[tuple[int, list[str]]]:
-    """Yield each row with its first line's number. A stray quote never swallows the next rows."""
-
-    def has_path(line: str) -> int:
-        return any(is_audio(cell.strip('" ')) for cell in line.split(delimiter))
-
-    lines = body.split("\n")
-    place = 0
-    while place < len(lines):
-        line, taken = lines[place], 1
-        if line.count('"') % 2:  # Perhaps a cell with line breaks in it.
-            paths = has_path(line)
-            for more in range(place + 1, min(place + _MOST_CELL_LINES, len(lines))):
-                if (paths := paths + has_path(lines[more])) > 1:
-                    break
-                if lines[more].count('"') % 2:
-                    line, taken = " ".join(lines[place : more + 1]), more + 1 - place
-                    break
-        yield skipped + place + 1, _cells(line, delimiter) if '"' in line else line.split(delimiter)
-        place += taken
+    Where the table gives only starts, each utterance ends where its recording's next one starts.
+    """
+    sharing = defaultdict(list)
+    for place, entry in enumerate(entries):
+        sharing[entry.utterance.path, entry.utterance.channel].append(place)
+    kept = {place: entry.utterance for place, entry in enumerate(entries)}
+    for places in sharing.values():
+        if len(places) == 1:
+            continue
+        for place, following in pairwise(sorted(places, key=lambda at: kept[at].start)):
+            if entries[place].open_ended and kept[following].start > kept[place].start:
+                kept[place] = replace(kept[place], end=kept[following].start)
+        untimed = [place for place in places if not entries[place].timed]
+        if untimed == places and len({kept[place].text for place in places}) == 1:
+            untimed = untimed[1:]  # The same row again.
+        if untimed and need is not Need.AUDIO:
+            lines = some([str(entries[place].line) for place in places])
+            cause = f"{kept[places[0]].path} is listed on lines {lines}, and here without times"
+            advice = "give each row a start and an end, or keep one row"
+            faults += [(entries[place].line, f"{cause}; {advice}") for place in untimed]
+            for place in untimed:
+                del kept[place]
+    return list(kept.values())

@@ -10,30 +10,35 @@ from pathlib import Path
 from phonotrellis.corpora.folders import (
     TRANSCRIPT_SUFFIXES,
     SingleFiles,
-    Transcripts,
     read_folder,
     walk,
 )
-from phonotrellis.corpora.manifests import is_manifest, read_manifest
+from phonotrellis.corpora.manifests import is_manifest, is_spreadsheet, read_manifest
 from phonotrellis.corpora.toolkits import read_kaldi, read_sphinx
 from phonotrellis.corpora.utterance import (
     Corpus,
     Findings,
     Need,
     Utterance,
-    folder_name,
     is_audio,
 )
-from phonotrellis.errors import PhonotrellisError
+from phonotrellis.errors import PhonotrellisError, some
 from phonotrellis.lexicon.text.files import read_text
 
 _log = logging.getLogger(__name__)
 
 
 def read_corpus(*paths: str | os.PathLike[str]) -> Corpus:
-    """Read recordings and their transcripts from folders, manifests, lists or single files.
+    """Read recordings and their transcripts.
 
-    What cannot be used is listed in `problems`. If nothing can be, that is an error.
+    Args:
+        *paths: Folders, manifests, Kaldi data directories, Sphinx lists or single files.
+
+    Returns:
+        The usable utterances, with whatever had to be left out listed in `problems`.
+
+    Raises:
+        PhonotrellisError: If nothing at all can be used.
     """
     return refuse_empty(gather(paths, Need.BOTH))
 
@@ -67,7 +72,9 @@ def gather(paths: Sequence[str | os.PathLike[str]], need: Need) -> Corpus:
     named = list(map(Path, paths))
     everything = set(named)
     for path in named:
-        if singles.recording_of(path) in everything:
+        recording = singles.recording_of(path)
+        if recording and recording in everything and recording.parent == path.parent:
+            found.sources.append(path)
             continue  # As in `folder/*`, where the recording brings its transcript.
         before = len(found.utterances), len(found.problems)
         origin = path
@@ -82,6 +89,9 @@ def gather(paths: Sequence[str | os.PathLike[str]], need: Need) -> Corpus:
         origins += [origin] * (len(found.utterances) - before[0])
     if found.unused_tiers:
         _log.info("tiers not taken as speech: %s", ", ".join(sorted(found.unused_tiers)))
+    if found.unused_files:
+        unused = some([str(path) for path in found.unused_files], 3)
+        _log.info("not used, as another file of the same recording is: %s", unused)
     utterances = _with_unique_names(_with_speakers_apart(found.utterances, origins))
     problems = (" ".join(line.splitlines()) for line in found.problems)
     return Corpus(tuple(utterances), tuple(problems), tuple(dict.fromkeys(found.sources)))
@@ -100,44 +110,49 @@ def _read(path: Path, found: Findings, singles: SingleFiles) -> Path:
         read_kaldi(path.parent, found)
     elif suffix in (".fileids", ".transcription"):
         read_sphinx(path, found)
-    elif is_manifest(path.name):
+    elif is_manifest(path.name) or is_spreadsheet(path.name):
         read_manifest(path, read_text(path), found)
     elif suffix not in TRANSCRIPT_SUFFIXES:
         singles.add(path)
         return path.parent
     elif (recording := singles.recording_of(path)) and found.need is not Need.AUDIO:
-        beside = Transcripts(path.parent, [path.name], found)
-        beside.pair(recording.name, recording.stem, folder_name(path.parent))
+        singles.add(recording, path)
         return path.parent
     elif suffix == ".txt" and not recording:
         read_manifest(path, read_text(path), found)  # Spreadsheets save their tables as .txt too.
-    else:
+    elif found.need is Need.TEXT:
+        singles.add(path.with_suffix(".wav"), path)
+        return path.parent
+    elif found.need is Need.AUDIO:
         raise PhonotrellisError(f"{path}: a transcript, not audio; name its recording")
+    else:
+        raise PhonotrellisError(f"{path}: a transcript without audio; put its recording beside it")
     return path
 
 
 def _read_directory(folder: Path, found: Findings) -> None:
+    """Read a Kaldi directory, or audio with transcripts, or else the one list in the folder."""
     if (folder / "wav.scp").is_file():
         read_kaldi(folder, found)
         return
-    inside = Findings(found.need, sources=found.sources, unused_tiers=found.unused_tiers)
-    read_folder(folder, inside)
-    if not inside.utterances:
-        lists = [
-            below / file
-            for below, name, files in walk(folder, [])
-            if name.count("/") <= 2
-            for file in files
-            if is_manifest(file) or file.endswith(".fileids") or file == "wav.scp"
-        ]
-        if len(lists) == 1 and lists[0].suffix != ".json":
-            _read(lists[0], found, SingleFiles(found))
-            return
-        if lists:  # Taking them all would mix the test set into the training set.
-            shown = ", ".join(map(str, lists[:6]))
-            found.problems.append(f"{folder}: no audio with transcripts; name one list: {shown}")
-    found.utterances += inside.utterances
-    found.problems += inside.problems
+    utterances, problems = len(found.utterances), len(found.problems)
+    read_folder(folder, found)
+    if len(found.utterances) > utterances:
+        return
+    tree = walk(folder, [])
+    files = [path / file for path, below, names in tree if below.count("/") <= 2 for file in names]
+    lists = [
+        path
+        for path in files
+        if is_manifest(path.name) or path.suffix == ".fileids" or path.name == "wav.scp"
+    ] or [path for path in files if is_spreadsheet(path.name)]
+    if len(lists) == 1 and lists[0].suffix != ".json":
+        del found.problems[problems:]
+        _read(lists[0], found, SingleFiles(found))
+    elif lists:  # Taking them all would mix the test set into the training set.
+        shown = some(list(map(str, lists)), 6)
+        advice = f"{folder}: no audio with transcripts; name one list: {shown}"
+        found.problems.insert(problems, advice)
 
 
 def _with_speakers_apart(utterances: list[Utterance], origins: list[Path]) -> list[Utterance]:

@@ -1,18 +1,18 @@
-"""The corpora of other toolkits: Kaldi data directories, and Sphinx lists."""
+"""Corpora as other toolkits lay them out: Kaldi data directories, and CMU Sphinx's lists."""
 
 import os
 import re
 from functools import cache
 from pathlib import Path
 
+from phonotrellis.corpora.times import check_span, seconds
 from phonotrellis.corpora.utterance import (
     Findings,
     Need,
     Utterance,
-    check_span,
     folder_name,
     is_audio,
-    seconds,
+    read_channel,
     without_suffix,
 )
 from phonotrellis.errors import PhonotrellisError
@@ -48,7 +48,9 @@ def read_kaldi(folder: Path, found: Findings) -> None:
     listed = segments or recordings
     for name, (value, where) in listed.items():
         try:
-            recording, start, end = _segment(value) if segments else (name, 0.0, None)
+            recording, start, end, channel = (
+                _segment(value) if segments else (name, 0.0, None, None)
+            )
             if recording not in recordings:
                 raise PhonotrellisError(f"{recording} is not in wav.scp; add it")
             if found.need is not Need.AUDIO and name not in texts:
@@ -62,7 +64,7 @@ def read_kaldi(folder: Path, found: Findings) -> None:
         text = texts[name][0] if name in texts else None
         speaker = speakers[name][0] if name in speakers else folder_name(folder)
         path = Path(recording) if entry.endswith("|") else _kaldi_path(entry, folder)
-        found.add(Utterance(path, name, text, speaker, start, end), where)
+        found.add(Utterance(path, name, text, speaker, start, end, channel, recording), where)
     found.problems += [
         f"{where}: {name} has no audio; add it to {'segments' if segments else 'wav.scp'}"
         for name, (_, where) in texts.items()
@@ -70,14 +72,17 @@ def read_kaldi(folder: Path, found: Findings) -> None:
     ]
 
 
-def _segment(value: str) -> tuple[str, float, float | None]:
+def _segment(value: str) -> tuple[str, float, float | None, int | None]:
+    """Read a recording's id, a start, an end and perhaps a channel, which Kaldi counts from 0."""
     fields = value.split()
-    if len(fields) != 3:
-        raise PhonotrellisError("expected an utterance, a recording, a start and an end")
+    if len(fields) not in (3, 4):
+        raise PhonotrellisError(
+            "expected an utterance, a recording, a start, an end and any channel"
+        )
     start = seconds(fields[1])
     end = None if re.fullmatch(r"-1(\.0*)?", fields[2]) else seconds(fields[2])
     check_span(start, end)
-    return fields[0], start, end
+    return fields[0], start, end, read_channel("".join(fields[3:]), first=0)
 
 
 def _kaldi_path(entry: str, folder: Path) -> Path:

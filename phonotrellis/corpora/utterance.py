@@ -1,22 +1,33 @@
-"""The record that every layout is read into."""
+"""The records that every corpus layout is read into, and the rules for names that they share."""
 
-import math
 import os
 import unicodedata
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from phonotrellis.audio.reading.suffixes import AUDIO_SUFFIXES
 from phonotrellis.errors import PhonotrellisError
 
+if TYPE_CHECKING:
+    from phonotrellis.audio.reading.sources import AudioInfo
+
 
 @dataclass(frozen=True)
 class Utterance:
-    """A recording, or the stretch of it from `start` to `end` seconds, and what is said in it.
+    """A recording, or a segment of one, and what is said in it.
 
-    `path` is the file as reached from the current folder. `name` is an id that is unique in its
-    corpus. `text` is as typed, and None where no transcript was read. Channels count from 1.
+    Attributes:
+        path: The audio file, as reached from the current folder.
+        name: An id that is unique in its corpus.
+        text: The transcript as typed, or None where none was read.
+        speaker: Who speaks.
+        start: Where the segment starts, in seconds on the recording's own clock.
+        end: Where it ends, or None for the end of the recording.
+        channel: The channel that holds the speech, counted from 1, or None if unspecified.
+        recording: The corpus's id for the whole recording, in layouts that can list several
+            utterances in one. Otherwise it is empty.
     """
 
     path: Path
@@ -26,11 +37,18 @@ class Utterance:
     start: float = 0.0
     end: float | None = None
     channel: int | None = None
+    recording: str = field(default="", compare=False)
 
 
 @dataclass(frozen=True)
 class Corpus:
-    """Utterances in order, and one line for each thing that had to be left out."""
+    """What `read_corpus` found.
+
+    Attributes:
+        utterances: The usable utterances, in order.
+        problems: One line for each thing that had to be left out: where, why, and what to do.
+        sources: The files that hold the corpus's text: manifests, lists, transcripts and tiers.
+    """
 
     utterances: tuple[Utterance, ...]
     problems: tuple[str, ...]
@@ -47,24 +65,44 @@ class Need(Enum):
 
 @dataclass
 class Findings:
-    """What the reader of one layout has found so far."""
+    """A corpus while it is being read. The reader of each layout adds to it."""
 
     need: Need
     utterances: list[Utterance] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     sources: list[Path] = field(default_factory=list)
     unused_tiers: set[str] = field(default_factory=set)
+    unused_files: list[Path] = field(default_factory=list)  # Another file stands in for each.
+    _headers: "dict[Path, AudioInfo | None]" = field(default_factory=dict)
 
     def add(self, utterance: Utterance, where: str) -> None:
         """Keep an utterance that a list names at `where`, if its audio is there or not needed."""
         if self.need is Need.TEXT or os.path.isfile(utterance.path):
             self.utterances.append(utterance)
-            return
-        for form in "NFC", "NFD":  # macOS and Linux code the accents in a name differently.
-            if os.path.isfile(path := unicodedata.normalize(form, str(utterance.path))):
-                self.utterances.append(replace(utterance, path=Path(path)))
-                return
-        self.problems.append(f"{where}: no audio file {utterance.path}; correct the path")
+        elif path := existing_file(str(utterance.path)):
+            self.utterances.append(replace(utterance, path=path))
+        else:
+            self.problems.append(f"{where}: no audio file {utterance.path}; correct the path")
+
+    def header(self, path: Path) -> "AudioInfo | None":
+        """Return a recording's rate and length, by which the unit of a time is told, or None."""
+        if path not in self._headers:
+            from phonotrellis.audio.reading.sources import audio_info
+
+            try:
+                self._headers[path] = audio_info(path) if os.path.isfile(path) else None
+            except PhonotrellisError:
+                self._headers[path] = None
+        return self._headers[path]
+
+
+def existing_file(*paths: str) -> Path | None:
+    """Return the first path that is a file, however its accents are coded: macOS decomposes."""
+    for path in paths:
+        for spelling in path, *(unicodedata.normalize(form, path) for form in ("NFC", "NFD")):
+            if os.path.isfile(spelling):
+                return Path(spelling)
+    return None
 
 
 def is_audio(name: str) -> bool:
@@ -83,23 +121,19 @@ def folder_name(folder: Path) -> str:
 
 
 def speaker_of(name: str, default: str) -> str:
-    """Return the first folder in an utterance's name."""
+    """Return the first folder in an utterance's name, or `default` if it has none."""
     folder, slash, _ = name.partition("/")
     return folder if slash else default
 
 
-def seconds(typed: str) -> float:
-    """Read a time typed as `75.5`, `75,5` or `1:15.5`."""
-    try:
-        parts = [float(part) for part in typed.replace(",", ".").split(":", 2)]
-    except ValueError:
-        parts = [math.nan]
-    if not all(0 <= part < 1e9 for part in parts):
-        raise PhonotrellisError(f"{typed!r} is not a time; give seconds, such as 12.5")
-    return sum(part * 60.0**place for place, part in enumerate(reversed(parts)))
-
-
-def check_span(start: float, end: float | None) -> None:
-    """Refuse a stretch that has no length."""
-    if end is not None and end <= start:
-        raise PhonotrellisError(f"ends at {end:g} s but starts at {start:g} s; correct the times")
+def read_channel(typed: str, first: int = 1) -> int | None:
+    """Return a channel counted from 1, given a letter, a side or a number counted from `first`."""
+    for number, names in enumerate([("a", "l", "left"), ("b", "r", "right")], 1):
+        if typed.lower() in names:
+            return number
+    digits, _, decimals = typed.replace(",", ".").partition(".")
+    if digits.isdecimal() and len(digits) < 3 and int(digits) >= first and not decimals.strip("0"):
+        return int(digits) - first + 1
+    if typed:
+        raise PhonotrellisError(f"{typed!r} is not a channel; they are numbered from {first}")
+    return None

@@ -40,3 +40,19 @@ def test_the_command(corpus, cli):
     done = cli("check", "c/ann", "--json")
     assert done.returncode == 0
     assert json.loads(done.stdout)["missing_words"] is None
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("[00:01] hello", "the time stamp [00:01]"),
+        ("00:00:01,500 --> 00:00:02,000 hello", "the time stamp 00:00:01,500"),
+        ("cafÃ©", "garbled"),
+        ("caf\ufffd", "garbled"),
+        ("NÃO at 10:30", None),
+    ],
+)
+def test_text_that_would_be_misread(files, silence, text, cause):
+    silence("c/a.wav", 2)
+    files({"c/a.txt": text})
+    assert [cause in problem for problem in check_corpus("c").problems] == [True] * bool(cause)

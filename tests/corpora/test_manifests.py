@@ -101,3 +101,35 @@ def test_a_manifest_needs_headings(files):
 def test_a_very_long_transcript(files):
     files("a.wav", {"m.csv": 'path,text\na.wav,"' + "word, " * 50_000 + '"\n'})
     assert len(read_corpus("m.csv").utterances[0].text.split()) == 50_000
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_a_manifest_as_excel_encodes_it(files, encoding):
+    files("a.wav", {"m.txt": "path\ttext\r\na.wav\tdon’t café\r\n".encode(encoding)})
+    assert read_corpus("m.txt").utterances[0].text == "don’t café"
+
+
+def test_a_workbook_is_to_be_saved_as_csv(files):
+    files("c/a.wav", {"c/m.xlsx": b"PK\x03\x04\x14\0\0\0"})
+    for path in "c", "c/m.xlsx":
+        with pytest.raises(PhonotrellisError, match=r"c/m\.xlsx: .* save it as CSV"):
+            read_corpus(path)
+    files({"c/m.csv": "path,text\na.wav,one"})
+    assert read_corpus("c").utterances[0].text == "one"
+
+
+@pytest.mark.parametrize(
+    ("rows", "speaker"),
+    [
+        ('a|"In 1850|"In eighteen fifty\nb|he came.|\n', "c"),
+        ('a|"In eighteen fifty\nb|he came.\n', "c"),
+        ('a|ann|"In eighteen fifty\nb|ann|he came.\n', "ann"),
+        ('a.wav|"In eighteen fifty|7\nb.wav|he came.|7\n', "7"),
+    ],
+)
+def test_ljspeech_and_its_variants(files, rows, speaker):
+    files("c/wavs/a.wav", "c/wavs/b.wav", {"c/metadata.csv": rows})
+    assert read_corpus("c").utterances == (
+        Utterance(Path("c/wavs/a.wav"), "a", '"In eighteen fifty', speaker),
+        Utterance(Path("c/wavs/b.wav"), "b", "he came.", speaker),
+    )

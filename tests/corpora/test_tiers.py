@@ -1,4 +1,5 @@
 import logging
+from pathlib import Path
 
 import pytest
 
@@ -28,7 +29,7 @@ def spans(path):
     return [(u.start, u.end, u.text, u.speaker) for u in read_corpus(path).utterances]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "latin-1"])
 def test_tiers_are_speakers_and_gaps_are_untranscribed(files, caplog, encoding):
     caplog.set_level(logging.INFO)
     tiers = {
@@ -50,9 +51,16 @@ def test_tiers_are_speakers_and_gaps_are_untranscribed(files, caplog, encoding):
     assert "Ann - phones, Ann - words, English translation, layer 3" in caplog.text
 
 
-def elan(tiers):
-    slots = "".join(f'<TIME_SLOT TIME_SLOT_ID="t{n}" TIME_VALUE="{n}500"/>' for n in range(4))
-    return f"<ANNOTATION_DOCUMENT><TIME_ORDER>{slots}</TIME_ORDER>{tiers}</ANNOTATION_DOCUMENT>"
+def elan(tiers, *media, unaligned=()):
+    slots = "".join(
+        f'<TIME_SLOT TIME_SLOT_ID="t{n}" ' + f'TIME_VALUE="{n}500"' * (n not in unaligned) + "/>"
+        for n in range(6)
+    )
+    header = "".join(f"<MEDIA_DESCRIPTOR {attributes}/>" for attributes in media)
+    return (
+        f"<ANNOTATION_DOCUMENT><HEADER>{header}</HEADER>"
+        f"<TIME_ORDER>{slots}</TIME_ORDER>{tiers}</ANNOTATION_DOCUMENT>"
+    )
 
 
 def tier(attributes, text, *, slot=None):
@@ -74,6 +82,101 @@ def test_elan(files):
     )
     files("c/a.wav", {"c/a.eaf": elan(tiers)})
     assert spans("c") == [(0.5, 1.5, "salt & pepper", "A"), (2.5, 3.5, "yes", "Bob")]
+
+
+ANN = tier('TIER_ID="Ann"', "yes", slot=0)
+
+
+@pytest.mark.parametrize(
+    ("parent", "label", "slot", "expected"),
+    [("ref@A", "001", 1, (1.5, 2.5)), ("A", "", None, (0.5, 1.5))],
+)
+def test_a_transcript_under_a_tier_that_only_marks_segments(files, parent, label, slot, expected):
+    tiers = (
+        tier(f'TIER_ID="{parent}"', label, slot=0)
+        + tier(f'TIER_ID="text" PARENT_REF="{parent}"', "oui", slot=slot)
+        + tier(f'TIER_ID="English" PARENT_REF="{parent}"', "yes")
+    )
+    files("c/a.wav", {"c/a.eaf": elan(tiers)})
+    assert spans("c") == [(*expected, "oui", "A")]
+
+
+@pytest.mark.parametrize(
+    ("unaligned", "expected"),
+    [
+        ({1}, [(0.5, 2.5, "w0 w1"), (3.5, 4.5, "w3")]),
+        ({2, 3}, [(0.5, 1.5, "w0"), (1.5, 4.5, "w1 w3")]),
+        ({0, 2, 4}, [(0, 1.5, "w0"), (1.5, 3.5, "w1"), (3.5, None, "w3")]),
+    ],
+)
+def test_unaligned_annotations_lie_between_the_known_times(files, unaligned, expected):
+    words = "".join(tier('TIER_ID="Ann"', f"w{slot}", slot=slot) for slot in (0, 1, 3))
+    one_tier = words.replace('</TIER><TIER TIER_ID="Ann">', "")
+    files("c/a.wav", {"c/a.eaf": elan(one_tier, unaligned=unaligned)})
+    assert [span[:3] for span in spans("c")] == expected
+
+
+@pytest.mark.parametrize(
+    ("recording", "link"),
+    [
+        ("c/take 1.WAV", 'RELATIVE_MEDIA_URL="./take 1.WAV"'),
+        ("c/take 1.wav", 'MEDIA_URL="file:///C:/field/take%201.wav"'),
+        ("c/take 1.flac", 'MEDIA_URL="file:///gone/take 1.wav"'),
+        ("c/sound/take.wav", 'RELATIVE_MEDIA_URL="sound\\take.wav"'),
+        ("sound/take.wav", 'RELATIVE_MEDIA_URL="../sound/take.wav"'),
+        ("c/story.wav", 'MEDIA_URL="file:///gone/renamed.wav"'),
+    ],
+)
+def test_the_media_link_is_followed_and_its_origin_applied(files, recording, link):
+    files(recording, {"c/story.eaf": elan(ANN, f'{link} TIME_ORIGIN="5000"')})
+    for named in "c", "c/story.eaf":
+        corpus = read_corpus(named)
+        assert [(u.path, u.start, u.end) for u in corpus.utterances] == [
+            (Path(recording), 5.5, 6.5)
+        ]
+        assert (corpus.problems, corpus.sources) == ((), (Path("c/story.eaf"),))
+
+
+def test_a_session_with_video_and_sound_is_read_once_by_the_sound(files):
+    video = 'MEDIA_URL="s.mp4" MIME_TYPE="video/mp4" TIME_ORIGIN="9000"'
+    sound = 'MEDIA_URL="z.wav" MIME_TYPE="audio/x-wav" TIME_ORIGIN="1000"'
+    files("c/s.mp4", "c/z.wav", {"c/s.eaf": elan(ANN, video, sound)})
+    for named in ["c"], ["c/z.wav"], ["c/s.eaf", "c/z.wav"]:
+        corpus = read_corpus(*named)
+        assert [(u.name, u.recording, u.start) for u in corpus.utterances] == [("z-0001", "z", 1.5)]
+        assert corpus.problems == ()
+
+
+def test_a_second_transcript_of_a_recording_is_a_problem(files):
+    files("c/a.wav", {"c/a.txt": "one", "c/draft.eaf": elan(ANN, 'MEDIA_URL="a.wav"')})
+    corpus = read_corpus("c")
+    assert [each.text for each in corpus.utterances] == ["one"]
+    assert corpus.problems[0].startswith("c/draft.eaf: c/a.wav already has the transcript c/a.txt")
+    assert spans("c/draft.eaf") == [(0.5, 1.5, "yes", "Ann")]
+
+
+def test_trigraphs_are_read_as_praat_shows_them(files):
+    label = r"""caf\e' sch\o""n \C,a \sh\ef\~^\:f 5\%  a\bsb \qq"""
+    files("c/a.wav", {"c/a.TextGrid": textgrid({r"Jos\e'": [(0, 1, label)]})})
+    assert spans("c") == [(0, 1, r"café schön Ça ʃɛ̃ː 5% a\b \qq", "José")]
+
+
+def test_a_label_without_length_is_a_problem(files):
+    files("c/a.wav", {"c/a.TextGrid": textgrid({"Ann": [(0, 1, "one"), (1, 1, "two")]})})
+    assert read_corpus("c").problems == (
+        "c/a.TextGrid: at 1 s, 'two' has no length; correct its times",
+    )
+
+
+def test_speakers_and_channels_in_the_names_that_aligners_give_tiers(files):
+    tiers = {
+        "x:Kan_1 - words": [(0, 1, "a")],
+        "x:Kan_1 - words 2": [(0.5, 2, "b")],
+        "channel 2 - words": [(3, 4, "c")],
+    }
+    files("c/a.wav", {"c/a.TextGrid": textgrid(tiers)})
+    voices = [(each.speaker, each.channel) for each in read_corpus("c").utterances]
+    assert voices == [("x:Kan_1", None), ("x:Kan_1", None), ("channel 2", 2)]
 
 
 @pytest.mark.parametrize(("format", "name"), [("textgrid", "a.TextGrid"), ("eaf", "a.eaf")])

@@ -63,3 +63,11 @@ def test_real_sphinx_lists(shared, files, part):
     assert {(u.path.stem, u.speaker, u.text) for u in corpus.utterances} == {
         (u.path.stem, u.speaker, u.text) for u in expected
     }
+
+
+def test_kaldi_counts_channels_from_0_and_names_recordings(files):
+    segments = "u r 0 1 0\nv r 1 -1 1\nw r 0 1 x\n"
+    files("a.wav", {"d/wav.scp": "r a.wav", "d/segments": segments, "d/text": "u a\nv b\nw c"})
+    corpus = read_corpus("d")
+    assert [(each.recording, each.channel) for each in corpus.utterances] == [("r", 1), ("r", 2)]
+    assert corpus.problems == ("d/segments:3: 'x' is not a channel; they are numbered from 0",)
