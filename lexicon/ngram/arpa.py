@@ -1,4 +1,9 @@
-"""The ARPA text format for back-off n-gram models."""
+"""Reading and writing the ARPA text format for back-off n-gram models.
+
+Each line holds log10 P(w | h), the n-gram hw, and perhaps the log10 back-off weight of hw as a
+history. IRSTLM's intermediate format, iARPA, looks the same, but lists the discounted relative
+frequency f(w | h) of an interpolated model, so that P(w | h) = f(w | h) + backoff(h) P(w | h').
+"""
 
 import logging
 import re
@@ -33,12 +38,17 @@ class _Section(NamedTuple):
 
 def parse(data: bytes, source: str) -> NgramTree:
     """Return the model in an ARPA file's UTF-8 text. `source` names it in messages."""
+    dialect = data[:100].lstrip()[:5]
+    if dialect == b"qARPA":
+        raise PhonotrellisError(
+            f"{source}: IRSTLM's quantised format; convert it with `compile-lm --text=yes`"
+        )
     reader = _Reader(data, source)
     sections = [reader.section(length, *span) for length, span in enumerate(reader.spans(), 1)]
     spellings = [word.decode() for word in reader.numbering.words]
     del data, reader
     vocabulary, sections = _folded(spellings, sections, source)
-    return _tree(vocabulary, sections, source)
+    return _tree(vocabulary, sections, source, interpolated=dialect == b"iARPA")
 
 
 class _Reader:
@@ -165,7 +175,9 @@ def _folded(
     return list(numbers), folded
 
 
-def _tree(vocabulary: list[str], sections: list[_Section], source: str) -> NgramTree:
+def _tree(
+    vocabulary: list[str], sections: list[_Section], source: str, *, interpolated: bool
+) -> NgramTree:
     """Sort n-grams into a tree, adding each history that the file uses but does not list."""
     first, parent, word, nodes = _nodes([section.words for section in sections], len(vocabulary))
     log_probability, backoff = np.zeros(first[-1], np.float32), np.zeros(first[-1], np.float32)
@@ -185,8 +197,10 @@ def _tree(vocabulary: list[str], sections: list[_Section], source: str) -> Ngram
         log.warning("%s: there is no %s, so a sentence may end anywhere", source, SENTENCE_END)
     tree = NgramTree(vocabulary, first, parent, word, log_probability, backoff)
     for level in tree.levels(2):
-        if len(added := level.start + np.flatnonzero(absent[level])):
-            log_probability[added] = backoff[parent[added]] + tree.shorter_log_probability(added)
+        if len(some := level.start + np.flatnonzero(absent[level] | interpolated)):
+            backed_off = backoff[parent[some]] + tree.shorter_log_probability(some)
+            own = np.where(absent[some], -np.inf, log_probability[some])
+            log_probability[some] = np.logaddexp(own, backed_off)
     return tree
 
 

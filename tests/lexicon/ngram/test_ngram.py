@@ -249,3 +249,24 @@ def test_a_wild_back_off_weight_does_not_overflow_in_pruning(write):
     text += "\\2-grams:\n\\3-grams:\n-1 b a </s>\n\\end\\\n"
     pruned = NgramModel.read(write(text)).pruned(threshold=1e-3)
     assert np.isfinite(pruned.log_probabilities(["b", "a"])).all()
+
+
+def test_irstlm_intermediate_files_are_interpolated(write):
+    def lines(*entries):
+        return "".join(
+            f"{np.log10(p):.7f} {words} {np.log10(backoff):.7f}\n" for p, words, backoff in entries
+        )
+
+    text = (
+        "iARPA\n\n\\data\\\n\\1-grams:\n"
+        + lines((1e-9, "<s>", 0.5), (0.5, "a", 0.4), (0.3, "b", 1), (0.2, "</s>", 1))
+        + "\\2-grams:\n"
+        + lines((0.5, "<s> a", 0.1), (0.6, "a b", 1))
+        + "\\3-grams:\n"
+        + lines((0.9, "<s> a b", 1))
+    )
+    expected = [0.5 + 0.5 * 0.5, 0.9 + 0.1 * (0.6 + 0.4 * 0.3), 0.2]
+    scores = NgramModel.read(write(text)).log_probabilities(["a", "b"])
+    np.testing.assert_allclose(np.exp(scores), expected, rtol=1e-5)
+    with pytest.raises(PhonotrellisError, match="quantised"):
+        NgramModel.read(write("q" + text[1:]))
