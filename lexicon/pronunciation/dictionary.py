@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from phonotrellis.errors import PhonotrellisError
 from phonotrellis.lexicon import arrays as stored
 from phonotrellis.lexicon.arrays import Arrays, Integers, offsets, runs
-from phonotrellis.lexicon.pronunciation.dictionary_file import MOST_PHONES, Entry, read_entries
+from phonotrellis.lexicon.pronunciation.dictionary_file import MAX_PHONES, Entry, read_entries
 from phonotrellis.lexicon.text.normalising import fold
 
 
@@ -174,7 +174,7 @@ class Lexicon(Mapping[str, tuple[Pronunciation, ...]]):
         words, symbols = (stored.unpack_strings(arrays, name) for name in ("words", "phones"))
         rows = dict(zip(words, range(len(words)), strict=True))
         phone_ids = stored.unpack_integers(arrays, "phone_ids", below=len(symbols))
-        lengths = stored.unpack_integers(arrays, "lengths", below=MOST_PHONES + 1)
+        lengths = stored.unpack_integers(arrays, "lengths", below=MAX_PHONES + 1)
         variants = stored.unpack_integers(arrays, "variants", below=1 << 31, size=len(words))
         probability = stored.unpack_floats(arrays, "probabilities", size=len(lengths))
         stored.require(
@@ -239,8 +239,8 @@ def _entry(word: str, variant: Pronunciation | Sequence[str]) -> Entry:
     head, phones = fold(word), tuple(variant.phones)
     if " ".join([head, *phones]).split() != [head, *phones]:
         raise PhonotrellisError(f"{word!r}: a word or phone is empty or has a space in it")
-    if not 0 < len(phones) <= MOST_PHONES:
-        raise PhonotrellisError(f"{word!r}: a pronunciation needs from 1 to {MOST_PHONES} phones")
+    if not 0 < len(phones) <= MAX_PHONES:
+        raise PhonotrellisError(f"{word!r}: a pronunciation needs from 1 to {MAX_PHONES} phones")
     if not 0 < variant.probability < float("inf"):
         raise PhonotrellisError(f"{word!r}: a pronunciation's probability must be above 0")
     return head, phones, variant.probability

@@ -7,9 +7,12 @@ import sys
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterator
+from functools import cache
 from itertools import chain
 
-from phonotrellis.errors import PhonotrellisError
+from anyascii import anyascii
+
+from phonotrellis.errors import PhonotrellisError, some
 from phonotrellis.lexicon.pronunciation import dictionary_layout as layout
 from phonotrellis.lexicon.pronunciation.dictionary_layout import Line
 from phonotrellis.lexicon.text.files import read_text
@@ -19,7 +22,7 @@ log = logging.getLogger(__name__)
 
 Entry = tuple[str, tuple[str, ...], float]  # Word, phones, probability.
 
-MOST_PHONES = 1000
+MAX_PHONES = 1000
 _MOST_BYTES = 128 << 20
 _MOST_LISTED = 20
 _LONGEST_ROW = 500  # Enough to show what its columns hold.
@@ -29,6 +32,7 @@ _VOWELS = {
     *("EY", "IH", "IX", "IY", "OW", "OY", "UH", "UW", "UX"),
 }
 _ARPABET = {*_VOWELS, *"BDFGKLMNPRSTVWYZ", "CH", "DH", "DX", "HH", "JH", "NG", "SH", "TH", "ZH"}
+_SYLLABLE = re.compile("[aeiouy][^aeiouy]|[^aeiouy][aeiouy]", re.IGNORECASE)
 _VARIANT = re.compile(r"(?<=.)\(\d+\)$")
 _DECIMAL = re.compile(r"-?(\d*[.,]\d+|\d+\.|\d+(\.\d*)?(?=[eE]-\d))([eE][-+]?\d+)?")
 _FIRST_CELL = re.compile(r"[^\s,;]++ *+([\t;]|(?<!\d),|,(?!\d))")
@@ -43,9 +47,15 @@ _TRAILING_COMMENT = re.compile(r"\s(#+|//|;;+)\s+\S.*|\s(#|//|;;+)[^\W\d]{2}.*")
 def read_entries(path: str | os.PathLike[str], phones: Collection[str] | None) -> list[Entry]:
     """Return a file's usable entries, and warn of the rest."""
     text, source = read_text(path, most_bytes=_MOST_BYTES), str(path)
-    lines = layout.without_titles(_without_comments(list(split_lines(text, source))), source)
+    lines = _without_comments(list(split_lines(text, source)))
+    if "[" in text or "/" in text:
+        lines = _without_brackets(lines, source)
+    lines = layout.without_titles(lines, source)
+    if 2 * text.count("\t") < len(lines):  # Otherwise a tab says where each headword ends.
+        lines = _with_whole_headwords(lines)
     lines, probabilities = _take_probabilities(lines, source)
     layout.refuse_misplaced(lines, source)
+    lines = _without_short_pauses(lines)
     symbols = set(chain.from_iterable(fields for _, _, fields in lines))
     unstressed = _without_stress(symbols, phones)
     lacking = set() if phones is None else {unstressed.get(s, s) for s in symbols} - set(phones)
@@ -54,9 +64,9 @@ def read_entries(path: str | os.PathLike[str], phones: Collection[str] | None) -
         word = fold(_VARIANT.sub("", head) if head[-1:] == ")" else head)
         if unstressed:
             fields = tuple(map(unstressed.get, fields, fields))
-        if len(fields) > MOST_PHONES:
+        if len(fields) > MAX_PHONES:
             raise PhonotrellisError(
-                f"{source}:{number}: over the limit of {MOST_PHONES} phones; put one word on a line"
+                f"{source}:{number}: over the limit of {MAX_PHONES} phones; put one word on a line"
             )
         if not word:
             faults.append((number, " ".join(fields), "has no word before it"))
@@ -116,11 +126,11 @@ def _header(lines: list[str]) -> tuple[int, str | None, list[int]] | None:
 
 def _unheaded(lines: list[str], source: str) -> tuple[int, str, list[int]] | None:
     """Do as `_header` for a table whose columns are out of order, or more than it needs."""
-    some = [line for line in layout.spread(lines) if line.strip(" \t,;") and line[0] not in "#;"]
+    sample = [line for line in layout.spread(lines) if line.strip(" \t,;") and line[0] not in "#;"]
     for separator in "\t;,":
-        entries = (_TRAILING_COMMENT.sub("", line[:_LONGEST_ROW]) for line in some)
+        entries = (_TRAILING_COMMENT.sub("", line[:_LONGEST_ROW]) for line in sample)
         rows = [_cells(line, separator) for line in entries if separator in line]
-        if 2 * len(rows) > len(some):
+        if 2 * len(rows) > len(sample):
             columns = layout.find_columns(rows, source)
             return (0, separator, columns) if columns else None
     return None
@@ -154,6 +164,65 @@ def _without_comments(lines: list[Line]) -> list[Line]:
         or not phones.issuperset(fields)
     }
     return [line for line in lines if line[0] not in comments]
+
+
+def _without_brackets(lines: list[Line], source: str) -> list[Line]:
+    """Drop HTK's output symbol, as in `dog [woof] d ao g`, and the brackets of `dog /d o g/`."""
+    bare, renamed = [], []
+    for number, head, fields in lines:
+        if len(fields) > 1 and fields[0][0] + fields[0][-1] == "[]":
+            head = head.replace("\\'", "'")  # HTK escapes an apostrophe that starts a word.
+            if fold(fields[0][1:-1].replace("\\'", "'")) not in ("", fold(_VARIANT.sub("", head))):
+                renamed.append(f"{head} {fields[0]}")
+            fields = fields[1:]
+        elif len(fields) > 1 and fields[0][0] + fields[-1][-1] in ("[]", "//"):
+            fields = tuple(" ".join(fields)[1:-1].split())
+        bare.append((number, head, fields))
+    if renamed:
+        log.warning("%s: results show the word, not its output symbol: %s", source, some(renamed))
+    return bare
+
+
+def _with_whole_headwords(lines: list[Line]) -> list[Line]:
+    """Give a headword with a space in it, as in `ice cream AY S K R IY M`, its other words back."""
+    # The later half of a line holds phones, however many words come before them.
+    halves = (fields[len(fields) // 2 :] for _, _, fields in lines if len(fields) > 1)
+    phones = set(chain.from_iterable(halves))
+    longest = max(map(len, phones), default=0)
+    is_arpabet = {phone.rstrip("012") for phone in phones} <= _ARPABET
+    if not is_arpabet and 2 * sum(map(_has_syllable, phones)) > len(phones):
+        return lines  # The units are syllables or whole words, and cannot be told from headwords.
+
+    @cache
+    def is_word(field: str) -> bool:
+        if field in phones or not field.replace("'", "").replace("-", "").isalpha():
+            return False
+        if is_arpabet and not field.isupper():
+            return True
+        is_long = len(field) > (2 if is_arpabet else max(2, longest))
+        return is_long and field not in _ARPABET and _has_syllable(field)
+
+    whole = []
+    for number, head, fields in lines:
+        while len(fields) > 1 and is_word(fields[0]) and len(fields) <= MAX_PHONES:
+            head, fields = f"{head} {fields[0]}", fields[1:]
+        whole.append((number, head, fields))
+    return whole
+
+
+def _has_syllable(field: str) -> bool:
+    return bool(_SYLLABLE.search(anyascii(field)))
+
+
+def _without_short_pauses(lines: list[Line]) -> list[Line]:
+    """Drop the `sp` or `sil` that ends each entry for HTK. Here a pause may follow any word."""
+    paused = [len(fields) > 1 and fields[-1] in ("sp", "sil") for _, _, fields in lines]
+    if 2 * sum(paused) <= len(lines):
+        return lines
+    return [
+        (number, head, fields[:-1] if ends_in_pause else fields)
+        for (number, head, fields), ends_in_pause in zip(lines, paused, strict=True)
+    ]
 
 
 def _take_probabilities(lines: list[Line], source: str) -> tuple[list[Line], list[float]]:
@@ -212,6 +281,5 @@ def _report(
         log.warning("%s:%d: %r %s", source, number, word, cause)
     kept = {word for word, _, _ in entries}
     lost = list(dict.fromkeys(word for _, word, _ in faults if word not in kept))
-    names = ", ".join(lost[:_MOST_LISTED]) + (", ..." if len(lost) > _MOST_LISTED else "")
     summary = f"{source}: entries left out: {len(faults)}; words lost: {len(lost)}"
-    log.warning("%s%s%s", summary, f" ({names})" if lost else "", advice)
+    log.warning("%s%s%s", summary, f" ({some(lost, _MOST_LISTED)})" if lost else "", advice)

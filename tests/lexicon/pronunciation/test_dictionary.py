@@ -29,6 +29,9 @@ def rows(pattern, top=""):
         rows("{} 1 {}\n", "read 1 R IY D\n"),
         rows("{}\t0.99\t0.2\t1.3\t0.9\t{}\n"),
         rows("{};0,5;{}\n"),
+        rows("{0} [{0}] {1} sp\n"),
+        rows("{} [] 1.0 {}\n"),
+        rows("{}\t/{}/\n"),
     ],
 )
 def test_files_as_people_save_them(write, text, caplog):
@@ -43,6 +46,7 @@ def test_files_as_people_save_them(write, text, caplog):
         {"bitte": "b I t @", "biete": "b i t @", "er": "E6"},
         {"hao": "H AO3", "gao": "G AO1", "mao": "M AO2"},
         {"maa": "m aa1", "si": "s i1"},
+        {"zhuangzi": "zhuang zi", "nihao": "ni hao"},
         {"tén:": "t e: n", "jɛ̃": "j ɛ̃", "1,000": "m i l"},
         {"#hash": "h a S", ";semi": "S a", "shah": "S a h", '"': '"a'},
     ],
@@ -85,6 +89,27 @@ def test_odd_entries_are_not_taken_for_titles_or_columns(write, caplog, text):
     entries = dict(line.split(None, 1) for line in text.splitlines())
     assert Lexicon.read(write(text)) == Lexicon(entries)
     assert not caplog.text
+
+
+def test_htk_output_symbols_are_not_phones(write, caplog):
+    text = "dog [woof] d ao g\nthe [the] 0.8 dh ax\nthe [the] 0.2 dh iy\n\\'em ['em] ax m\n"
+    the = [Pronunciation(("dh", "ax")), Pronunciation(("dh", "iy"), 0.25)]
+    assert Lexicon.read(write(text)) == Lexicon({"dog": "d ao g", "the": the, "'em": "ax m"})
+    assert caplog.messages[0].endswith("not its output symbol: dog [woof]")
+
+
+@pytest.mark.parametrize(
+    ("head", "phones", "others"),
+    [
+        ("ice cream", "AY S K R IY M", "gun G AH N\n<sil> SILENCE"),
+        ("a la carte", "AA1 L AH0 K AA1 R T", "gun G AH1 N"),
+        ("HOT DOG", "0.5 HH AA T D AO G", "tsar TS AA R"),
+        ("новый год", "n o v ɨ j ɡ o t", "цепь tsʲʰ e pʲ"),
+    ],
+)
+def test_the_rest_of_a_headword_is_not_taken_for_phones(write, caplog, head, phones, others):
+    assert Lexicon.read(write(f"{head} {phones}\n{others}")) == Lexicon.read(write(others))
+    assert f":1: {head.lower()!r} has a space in it" in caplog.text
 
 
 def test_probabilities_are_relative_to_the_likeliest_and_survive_text(write):
