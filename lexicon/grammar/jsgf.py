@@ -27,7 +27,8 @@ option: [WEIGHT] item+
 PUBLIC: "public"
 _HEADER.2: /#[ \t]*JSGF[^;\n]*/i ";"?
 RULE: /<[^<>\s]+>/
-WORD: /[^\s;=|*+<>()\[\]{}"\/]++/
+// `1/2` and `C++` mean nothing else in JSGF, so they need no quotation marks.
+WORD: /[^\s;=|*+<>()\[\]{}"\/]([^\s;=|*+<>()\[\]{}"\/]++|(?<=\d)\/(?=\d)|\+\+)*+/
 // What makes a grammar large is a list of bare words, and that is far quicker as one token.
 PLAIN_OPTIONS: ("|" /\s*+/ (WORD /\s*+/)+ /(?=[|;)\]])/)+
 QUOTED: /"(\\.|[^"\\\n])*+"/

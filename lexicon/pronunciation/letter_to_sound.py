@@ -28,6 +28,8 @@ _MOST_PATHS = 20
 _BATCH = 500
 _MOST_LETTERS = 200
 
+# A hyphen or a dot, unless it is a number's minus sign or decimal point. `spoken` takes the rest.
+_WORD_BREAK = re.compile(r"[_\s]|(?<=[^\W\d])[.-]|\.(?!\d)")
 _ACRONYM = re.compile(r"[a-z]|[b-df-hj-np-tv-xz]{2,5}")
 _HANGUL = re.compile("[가-힣]+")
 _BASE_LETTER = re.compile(r"LATIN SMALL (?:LETTER|LIGATURE) (?:\w+ )?([A-Z]{1,2})(?: WITH .*)?")
@@ -109,7 +111,7 @@ class LetterToSound:
             if not word.isdecimal() and all(letter in self._tokens for letter in word):
                 return [word]  # Its digits or symbols are letters here, as in pinyin's `ni3hao3`.
         pieces = []
-        for part in re.split(r"[-_\s]|(?<!\d)\.|\.(?!\d)", word):
+        for part in _WORD_BREAK.split(word):
             for piece in numerals.spoken(part):
                 spelt = _ACRONYM.fullmatch(piece) and all(letter in self._names for letter in piece)
                 pieces += list(piece) if spelt else [piece]

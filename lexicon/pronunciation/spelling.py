@@ -21,6 +21,9 @@ _MOST_BYTES = 16 << 20
 _MOST_RULE_LETTERS = 64
 _ARROWS = (("=",), ("->",), ("=>",), ("→",))
 
+# The signs of `-5`, `1/2` and `c#` are said, so each has a phone, as a digit does.
+_SIGNS = {"-": "−", "/": "/", "*": "×", "#": "♯"}
+_SIGN_IN_PLACE = re.compile(r"(?<!\w)-\W?\d|(?<=\d)[/*]\d|#\d|(?<=\b\w)#")
 _TONES = "\u0300\u0301\u0303\u0309\u0323"  # The marks that Vietnamese stacks on other marks.
 _UNSOUNDED = re.compile(
     r"VIRAMA|AL-LAKUNA|NUKTA|SUKUN|SHADDA|DAGESH|HEBREW ACCENT|METEG|S[HI]+N DOT|COENG|ASAT"
@@ -132,6 +135,8 @@ def _sounds(word: str, start: int, end: int) -> list[str]:
             phones += phones[-1:]
         elif letter in "ゃゅょャュョ" and phones[-1:] == ["i"]:  # ki and small ya are kya.
             phones[-1:] = _letter_sounds(letter)
+        elif letter in _SIGNS and _SIGN_IN_PLACE.match(word, place):
+            phones.append(_SIGNS[letter])
         elif place and "ሀ" <= letter < "ፘ" and ord(letter[0]) % 8 == 5:
             # Ethiopic's sixth order is mostly a bare consonant.
             phones += _letter_sounds(letter)[:1]
@@ -174,7 +179,7 @@ def _letter_sounds(letter: str) -> tuple[str, ...]:
             return tuple(phone for part in parts for phone in _letter_sounds(part))
     if _UNSOUNDED.search(name) or (category[0] in "ZC" and category not in ("Co", "Cn")):
         return ()
-    if category[0] == "P" and letter not in "%&@:":
+    if category[0] == "P" and letter not in "%&@:‰§":
         return ()
     if category == "Nd":
         return (str(unicodedata.digit(letter[0])),)

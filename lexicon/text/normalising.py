@@ -1,4 +1,8 @@
-"""The one normaliser for transcripts, dictionaries, language models, grammars and scoring."""
+"""Text normalisation and tokenisation, the same for transcripts, models, grammars and scoring.
+
+A word is a run of letters, digits and spoken symbols, case-folded and in Unicode's composed form
+(NFC). Punctuation is dropped, unless it is part of a numeral or of a dictionary's entry.
+"""
 
 import os
 import re
@@ -16,6 +20,8 @@ SENTENCE_START, SENTENCE_END, UNKNOWN = "<s>", "</s>", "<unk>"
 _TYPOGRAPHY = {
     **dict.fromkeys(map(ord, "`´‘’ʼ′"), "'"),
     **dict.fromkeys(map(ord, "‐‑"), "-"),
+    ord("⁄"): "/",
+    ord("♯"): "#",
     # Soft hyphen, Arabic tatweel, direction marks, word joiner and byte-order mark.
     **dict.fromkeys([0xAD, 0x640, 0x61C, 0x200E, 0x200F, 0x2060, 0xFEFF], ""),
     **dict.fromkeys([*range(0x202A, 0x202F), *range(0x2066, 0x206A)], ""),
@@ -26,14 +32,24 @@ _TYPOGRAPHY = {
         if " " not in unicodedata.normalize("NFKC", chr(code))
     },
 }
-_SPOKEN_SYMBOLS = "%&+=@°"
+_SPOKEN_SYMBOLS = "%&+=@°−±×÷≤≥≠≈‰§♭√∞"
 _JOINERS = "'_:·׳״\u200c\u200d"  # Part of a word only inside it.
+_NUMERAL_MARKS = dict(zip(".,-–#<>~/*^", ".,--#<<<///", strict=True))
 _PLAIN_MARKS = '.,;:!?()"“”'
-_MOST_OUTER_MARKS = 3  # How much punctuation an entry may have on either side of its letters.
+_MAX_OUTER_MARKS = 3  # How much punctuation an entry may have on either side of its letters.
 
-# Words are found in a string of character kinds: see _Kinds.
-_WORD = re.compile(r"[ads](?:[adsm]|j(?=m*[ad])|(?<=d)[.,](?=d))*")
-_COMPOUND = re.compile(r"[ads](?:[adsm]|[-j.](?=m*[ad])|(?<=d),(?=d))*")
+# Words are found in a string that has one letter for the kind of each character: see _Kinds.
+_SIGN = r"(?<![adsm.)-])(?<!du)[-<#](?=s?\.?d)"  # -5, <5, #1; but not the range 3-5.
+_POINT = r"(?<![adsm.)])\.(?=d)"  # .5
+_INSIDE = (
+    r"[audsm]|j(?=m*[aud])"
+    r"|(?<=d)[.,/](?=d)"  # 3.5, 1,000, 1/2
+    r"|(?<=[s<#-])(?<!ds)[.-](?=\.?d)"  # $.50, x=-5; but not the range 5%-10%.
+    r"|(?<=a)(?<![adm]a)#"  # C#
+)
+_WORD = re.compile(f"(?:[auds]|{_SIGN}|{_POINT})(?:{_INSIDE})*")
+_COMPOUND = re.compile(f"(?:[auds]|{_SIGN}|{_POINT})(?:{_INSIDE}|[.-](?=m*[aud]))*")
+_TYPESET_MINUS = re.compile(r"^[−–](?=[$£€]?\.?\d)")
 _MARKER = re.compile(r"</?s>|\u200b", re.IGNORECASE)
 _LOOSE_APOSTROPHE = re.compile(r"'(?:(?!\w)|(?<!\w'))")  # One that is not between two letters.
 _LINE = re.compile(r".+")
@@ -41,7 +57,12 @@ _TAG = re.compile(r"<\w+>")
 
 
 class _Kinds(dict[int, str]):
-    """Letter `a`, digit `d`, combining mark `m`, spoken symbol `s`, joiner `j`, `.,-`, or space."""
+    """A table for `str.translate` that gives each character's kind.
+
+    A letter is `a`, or `u` in a script without spaces. A digit is `d`, a combining mark `m`, a
+    spoken symbol `s` and a joiner `j`. Marks that may belong to a numeral are `.`, `,`, `-`, `#`,
+    `<` (before one) and `/` (inside one). Closing brackets and quotes are `)`, and the rest spaces.
+    """
 
     def __missing__(self, code: int) -> str:
         character = _TYPOGRAPHY.get(code, chr(code))[:1]
@@ -51,15 +72,17 @@ class _Kinds(dict[int, str]):
         elif category[0] == "N":
             kind = "d"
         elif category[0] == "L" or category in ("Co", "Cn"):  # Scripts that Python does not know.
-            kind = "a"
+            kind = "u" if is_unspaced(character) else "a"
         elif category == "Sc" or character in _SPOKEN_SYMBOLS:
             kind = "s"
         elif category == "Sk" and code > 0x2B0:  # Tone letters.
             kind = "m"
         elif character in _JOINERS:
             kind = "j"
+        elif category in ("Pe", "Pf"):
+            kind = ")"
         else:
-            kind = character if character in ".,-" else " "
+            kind = _NUMERAL_MARKS.get(character, " ")
         self[code] = kind
         return kind
 
@@ -71,6 +94,8 @@ def fold(word: str) -> str:
     """Return the form under which a word is looked up: lower case, composed, plain apostrophes."""
     if word.isascii():
         return word.lower().replace("`", "'")
+    if word[0] in "−–":
+        word = _TYPESET_MINUS.sub("-", word)
     # Lower-casing Turkish İ leaves a second dot on the i.
     return unicodedata.normalize("NFC", word.translate(_TYPOGRAPHY).lower().replace("i\u0307", "i"))
 
@@ -98,7 +123,7 @@ def tokenise(text: str, known: Container[str] = ()) -> list[tuple[str, str]]:
     tokens = []
     for position, chunk in enumerate(chunks):
         bare = chunk.strip(_PLAIN_MARKS)
-        if bare.isascii() and bare.isalnum():
+        if bare.isascii() and bare.isalnum() and not (bare[0].isdigit() and f".{bare}" in chunk):
             marks = len(chunk) - len(bare)
             if not marks or not known or (marks == 1 and fold(chunk) not in known):
                 tokens.append((chunk, bare.lower()))  # No entry can claim the punctuation.
@@ -185,8 +210,8 @@ def _entry(
         lowest, highest = (start, end) if fold(chunk[start:end]) in known else (lowest, highest)
     spans = [
         (left, right)
-        for left in range(max(lowest, start - _MOST_OUTER_MARKS), start + 1)
-        for right in range(end, min(highest, end + _MOST_OUTER_MARKS) + 1)
+        for left in range(max(lowest, start - _MAX_OUTER_MARKS), start + 1)
+        for right in range(end, min(highest, end + _MAX_OUTER_MARKS) + 1)
         if fold(chunk[left:right]) in known
     ]
     return max(spans, key=lambda span: span[1] - span[0], default=None)

@@ -1,4 +1,4 @@
-"""Numerals and symbols as English words."""
+"""Verbalisation: numerals, signs and symbols as the English words that are said for them."""
 
 import re
 import unicodedata
@@ -22,41 +22,102 @@ _ORDINALS = {
     "twelve": "twelfth",
 }
 _PLURALS = {word: f"{word[:-1]}ies" for word in _TENS} | {"six": "sixes"}
-_CURRENCIES = {"$": "dollar", "£": "pound", "€": "euro"}
-_SYMBOLS = {"%": "percent", "&": "and", "+": "plus", "=": "equals", "@": "at", "°": "degrees"}
+_CURRENCIES = {"$": "dollar", "£": "pound", "€": "euro", "₹": "rupee", "₽": "ruble", "¢": "cent"}
+_SYMBOLS = {
+    **{sign: f"{name}s" for sign, name in _CURRENCIES.items()},
+    "%": "percent",
+    "‰": "per mille",
+    "&": "and",
+    "@": "at",
+    "°": "degrees",
+    "§": "section",
+    "+": "plus",
+    "−": "minus",
+    "±": "plus or minus",
+    "×": "times",
+    "÷": "divided by",
+    "=": "equals",
+    "≠": "not equal to",
+    "≤": "at most",
+    "≥": "at least",
+    "≈": "about",
+    "²": "squared",
+    "³": "cubed",
+    "√": "root",
+    "∞": "infinity",
+    "#": "sharp",
+    "♭": "flat",
+    "¥": "yen",
+    "₩": "won",
+}
+# Signs that are said only before a number.
+_PREFIXES = {
+    "-": "minus",
+    "#": "number",
+    "<": "less than",
+    ">": "more than",
+    "~": "about",
+    "*": "times",
+    "^": "to the power of",
+}
+# Over any other number, a stroke is more often in a date, or in `24/7`, and is not said.
+_DENOMINATORS = {*range(2, 11), 12, 16, 32, 64, 100}
+_MONEY, _SIGNS = (re.escape("".join(signs)) for signs in (_CURRENCIES, [*_SYMBOLS, *_PREFIXES]))
 _PIECE = re.compile(
-    r"(?P<currency>[$£€])?(?P<whole>\d{1,3}(?:,\d{3})+(?!\d)|\d+)"
-    r"(?:[.,](?P<fraction>\d+)|:(?P<minutes>\d\d)(?!\d)|(?P<ending>st|nd|rd|th|'?s)(?![^\W\d]))?"
-    r"|(?P<symbol>[$£€%&+=@°])|[^\d$£€%&+=@°]+"
+    r"(?<![\d/])(?P<numerator>\d\d?)/(?P<denominator>\d{1,3})(?![\d/])(?:(?:st|nd|rd|th)s?)?"
+    r"|(?P<units>\d{1,9})?(?P<glyph>[¼-¾⅐-⅞])"
+    rf"|(?P<currency>[{_MONEY}])?(?P<whole>\d{{1,3}}(?:,\d{{3}})+(?!\d)|\d+|(?<!\d)(?=\.\d))"
+    r"(?:[.,](?P<decimals>\d+)|:(?P<minutes>\d\d)(?!\d)|(?P<ending>st|nd|rd|th|'?s)(?![^\W\d]))?"
+    rf"|(?P<sign>[{_SIGNS}])(?P<before_number>(?=[{_MONEY}]?\.?\d))?"
+    rf"|(?P<letters>[^\d/¼-¾⅐-⅞{_SIGNS}]+)"
 )
 
 DIGIT_WORDS = _SMALL[:10]
-WORDS = (
+WORDS = (  # All that `spoken` adds, apart from regular plurals.
     *_ORDINALS,
     *_ORDINALS.values(),
     *_PLURALS.values(),
-    *_SYMBOLS.values(),
-    *(name + ending for name in _CURRENCIES.values() for ending in ("", "s")),
-    *("oh", "point", "o'clock"),
+    *_CURRENCIES.values(),
+    *" ".join([*_SYMBOLS.values(), *_PREFIXES.values()]).split(),
+    *("oh", "point", "o'clock", "half", "quarter"),
 )
 
 
 def spoken(word: str) -> list[str]:
-    """Split a word such as `mp3` or `$20` into its letters and the words for the rest."""
+    """Split a word such as `mp3`, `-$20` or `c#` into its letters and the words for the rest."""
     words = []
     for piece in _PIECE.finditer(word):
-        if piece["whole"]:
+        if piece["numerator"]:
+            words += _fraction(int(piece["numerator"]), int(piece["denominator"]))
+        elif piece["glyph"]:
+            words += [*_cardinal(int(piece["units"])), "and"] if piece["units"] else []
+            words += _fraction(*map(int, unicodedata.normalize("NFKC", piece["glyph"]).split("⁄")))
+        elif piece["whole"] is not None:
             words += _numeral(piece)
-        elif symbol := piece["symbol"]:
-            words.append(_SYMBOLS.get(symbol) or f"{_CURRENCIES[symbol]}s")
+        elif (sign := piece["sign"]) in _PREFIXES and _leads_number(piece):
+            words += _PREFIXES[sign].split()
         else:
-            words.append(piece[0])
+            words += _SYMBOLS.get(sign, "").split() if sign else [piece["letters"]]
     return words
+
+
+def _leads_number(sign: re.Match[str]) -> bool:
+    """Tell the sign of `-5` or `#1` from that of `covid-19` or `c#7`."""
+    follows_word = sign.string[: sign.start()][-1:].isalnum()
+    return sign["before_number"] is not None and not (follows_word and sign[0] in "-#")
+
+
+def _fraction(numerator: int, denominator: int) -> list[str]:
+    if not 0 < numerator < denominator or denominator not in _DENOMINATORS:
+        return _cardinal(numerator) + _cardinal(denominator)
+    *tens, last = ["hundred"] if denominator == 100 else _cardinal(denominator)
+    part = {2: "half", 4: "quarter"}.get(denominator, _ORDINALS[last])
+    return [*_cardinal(numerator), *tens, part + "s" * (numerator > 1)]
 
 
 def _numeral(piece: re.Match[str]) -> list[str]:
     digits, ending = piece["whole"].replace(",", ""), piece["ending"]
-    if len(digits) > 15 or (len(digits) > 1 and int(digits[0]) == 0 and not piece["minutes"]):
+    if not 0 < len(digits) <= 15 or (digits[1:] and int(digits[0]) == 0 and not piece["minutes"]):
         words = _one_by_one(digits)
     elif piece[0].rstrip("'s") == digits and (
         1100 <= int(digits) < 2000 or 2010 <= int(digits) < 2100
@@ -69,10 +130,10 @@ def _numeral(piece: re.Match[str]) -> list[str]:
         words.append(_PLURALS.get(last, f"{last}s") if ending[-1] == "s" else _ORDINALS[last])
     if piece["minutes"]:
         words += _pair(int(piece["minutes"]), "o'clock")
-    fraction, currency = piece["fraction"] or "", _CURRENCIES.get(piece["currency"])
-    cents = fraction if currency and len(fraction) == 2 else ""
-    if fraction and not cents:
-        words += ["point", *_one_by_one(fraction)]
+    decimals, currency = piece["decimals"] or "", _CURRENCIES.get(piece["currency"])
+    cents = decimals if currency and digits and len(decimals) == 2 else ""
+    if decimals and not cents:
+        words += ["point", *_one_by_one(decimals)]
     if currency:
         words.append(currency if words == ["one"] else f"{currency}s")
     return words + (_cardinal(int(cents)) if cents and int(cents) else [])

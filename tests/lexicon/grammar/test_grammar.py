@@ -206,3 +206,8 @@ def test_the_files_of_a_grammar_are_listed_even_if_it_is_faulty(write):
     ]
     write("public <e> = unused;", "e.gram")
     assert grammar_files(main) == (main, *others)
+
+
+def test_signs_survive_in_a_grammar(write):
+    graph = read_grammar(write("public <a> = /2/ 1/2 | C++ | -5 | C# | 3/4 go+;"))
+    assert sorted(graph.words) == ["-5", "1/2", "3/4", "c#", "c++", "go"]

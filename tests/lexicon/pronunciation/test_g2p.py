@@ -39,6 +39,9 @@ def small():
         ("เม", "ม เ"),
         ("b٣", "b 3"),
         ("'-", ""),
+        ("-1/2", "− 1 / 2"),
+        ("c#", "c ♯"),
+        ("a-1", "a 1"),
     ],
 )
 def test_letters_as_phones(word, phones):
@@ -82,6 +85,20 @@ def test_unclear_rules_are_refused(write, text, cause):
         ("09:00", "nine o'clock"),
         ("mp3", "mp three"),
         ("4stars", "four stars"),
+        ("-5", "minus five"),
+        ("-$.5", "minus point five dollars"),
+        ("x=-2²", "x equals minus two squared"),
+        ("1/2", "one half"),
+        ("3/4", "three quarters"),
+        ("5/32nds", "five thirty seconds"),
+        ("1⅔", "one and two thirds"),
+        ("24/7", "twenty four seven"),
+        ("1/2/2001", "one two two thousand one"),
+        ("c#7", "c sharp seven"),
+        ("#1", "number one"),
+        ("c++", "c plus plus"),
+        ("at&t", "at and t"),
+        ("5¢", "five cents"),
     ],
 )
 def test_numerals(numeral, words):
@@ -150,3 +167,15 @@ def test_english_held_out(shared):
 def test_chinese_characters_are_spelt_by_their_mandarin_readings():
     assert Spelling().pronounce("中国安") == ("ZH", "ONG", "G", "UO", "AN")
     assert Spelling({"国": "k o k u"}).pronounce("中国") == ("ZH", "ONG", "k", "o", "k", "u")
+
+
+@pytest.mark.parametrize(
+    ("typed", "said"),
+    [("-5", "minus five"), ("1/2", "one half"), ("C#", "c sharp"), (".5%", "point five percent")],
+)
+def test_the_built_in_model_says_signs(command, typed, said):
+    def phones(text):
+        lines = command("pronounce", "--", *text.split()).stdout.splitlines()
+        return [phone for line in lines if "(" not in line for phone in line.split()[1:]]
+
+    assert phones(typed) == phones(said) != []

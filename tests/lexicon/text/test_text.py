@@ -10,7 +10,7 @@ from phonotrellis import PhonotrellisError
 from phonotrellis.lexicon.text.normalising import fold, normalise, read_sentences, tokenise
 
 KNOWN = {"a", "a.", "b", "b.", "in", "in.", "mr", "mr.", "a.m.", "'em", "'round", "round"}
-KNOWN |= {"tén:", "tén", "jɛ̃", "well-known", "and/or", "[noise]", "-->", '"', "dogs'", "c++"}
+KNOWN |= {"tén:", "tén", "jɛ̃", "well-known", "and/or", "[noise]", "-->", '"', "dogs'", "c++", "1"}
 
 
 @pytest.mark.parametrize(
@@ -29,6 +29,14 @@ KNOWN |= {"tén:", "tén", "jɛ̃", "well-known", "and/or", "[noise]", "-->", '"
         ("你好，世界。 ＡＢＣ ﬁne", "你 好 世 界 abc fine"),
         ("soft\u00adly a\u00a0b\u200bc \u200fx", "softly a b c x"),
         ("... — 🙂", ""),
+        ("-5, (−5) “–0.5” -$5 .5 -.5 $.50 x=-5 ±2", "-5 -5 -0.5 -$5 .5 -.5 $.50 x=-5 ±2"),
+        (
+            "3-5 3–5 5%-10% covid-19 (1)-2 --5 no.5 ...5 - 5",
+            "3 5 3 5 5% 10% covid 19 1 2 5 no 5 5 5",
+        ),
+        ("1/2, 1⁄2 3/4-inch 1½ 24/7 km/h 2*3 2^3 5×3", "1/2 1/2 3/4 inch 1½ 24/7 km h 2*3 2^3 5×3"),
+        ("C#, F♯m C++ AT&T #1 #tag # <5 >5 ~5 B♭", "c# f#m c++ at&t #1 tag <5 >5 ~5 b♭"),
+        ("用C#写-5度3月-5月", "用 c# 写 -5 度 3 月 5 月"),
     ],
 )
 def test_words_without_a_dictionary(text, words):
@@ -48,6 +56,7 @@ def test_words_without_a_dictionary(text, words):
         ("a 5 in. nail", "a 5 in. nail"),
         ("A. B.", "a. b."),
         ("a.", "a."),
+        ("a#, b -1.", "a# b -1"),
     ],
 )
 def test_an_entry_wins_over_punctuation_but_not_over_a_full_stop(text, words):
@@ -83,13 +92,20 @@ def test_tokens_keep_the_spelling_as_typed():
 
 @settings(max_examples=500, derandomize=True, deadline=None)
 @given(
-    st.text("好ょเกaBmİΣé1ʼ'’`.,-:<>s/\u0301\u00ad\u200b  ") | st.text(),
+    st.text("好ょเกaBmİΣé1ʼ'’`.,-−–#$:<>s/\u0301\u00ad\u200b  ") | st.text(),
     st.sampled_from([(), KNOWN]),
 )
 def test_the_fast_path_agrees_and_every_word_is_folded(text, known):
     words = normalise(text, known)
     assert words == [word for _, word in tokenise(text, known)]
     assert all(word.split() == [word] == [fold(word)] for word in words)
+
+
+@settings(max_examples=500, derandomize=True, deadline=None)
+@given(st.text("aB12 .,-−#$%=/(<"))
+def test_normalised_text_stays_as_it_is(text):
+    words = normalise(text)
+    assert normalise(" ".join(words)) == words
 
 
 def test_sentences_from_a_windows_file(write):
