@@ -1,1 +1,1 @@
-"""Words: text normalisation, pronunciations, letter-to-sound, n-grams and grammars."""
+"""Words: text normalisation, pronunciations and G2P, n-gram models, grammars and word graphs."""

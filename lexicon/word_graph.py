@@ -1,4 +1,9 @@
-"""Which words may follow which: the one form that n-grams, grammars and transcripts all take."""
+"""The word graph: the one form that n-gram models, grammars and transcripts all take.
+
+It is the weighted finite-state acceptor called G by Mohri, Pereira and Riley (2002), "Weighted
+finite-state transducers in speech recognition". Back-off is a failure transition, not an epsilon
+arc, so an n-gram model's scores are exact (Allauzen, Mohri and Roark, 2003).
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -10,7 +15,7 @@ from numpy.typing import NDArray
 
 @dataclass(frozen=True)
 class WordGraph:
-    """A weighted automaton over words, with no empty arcs. Weights are natural logs.
+    """A weighted acceptor of words, with no epsilon arcs. Weights are natural logs.
 
     The arcs of state `s` are `first_arc[s]:first_arc[s + 1]`, in any order, and several may carry
     the same word. A word that has no arc in a state, and only such a word, pays `backoff_weight`
@@ -32,7 +37,13 @@ class WordGraph:
     def from_arcs(
         cls, arcs: Iterable[tuple[int, str, int, float]], finals: dict[int, float], start: int = 0
     ) -> "WordGraph":
-        """Build a graph without back-off from (source, word, target, weight) and final weights."""
+        """Build a graph without back-off.
+
+        Args:
+            arcs: The source state, word, target state and weight of each arc.
+            finals: The weight of ending in each state where a sentence may end.
+            start: The start state.
+        """
         numbers: dict[str, int] = {}
         rows = [(a, numbers.setdefault(word, len(numbers)), b, w) for a, word, b, w in arcs]
         table = np.array(rows, dtype=np.float64).reshape(-1, 4)
@@ -53,7 +64,14 @@ class WordGraph:
         )
 
     def score(self, words: Sequence[str]) -> list[float] | None:
-        """Return the best path's weight for each word and for the end, or None if there is none."""
+        """Score a sentence along its best (Viterbi) path.
+
+        Args:
+            words: The sentence, as normalised words.
+
+        Returns:
+            The weight of each word and then of the end, or None if the graph rejects the sentence.
+        """
         totals = {self.start: 0.0}
         steps: list[dict[int, tuple[int, float]]] = []  # The source and weight of each best arc.
         for word in words:

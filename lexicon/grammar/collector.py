@@ -1,4 +1,4 @@
-"""Building many small objects without Python searching them for cycles again and again."""
+"""Pausing Python's cyclic garbage collector while many small objects are built."""
 
 import gc
 from collections.abc import Iterator

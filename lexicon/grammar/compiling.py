@@ -1,4 +1,8 @@
-"""JSGF grammars and lists of phrases as word graphs."""
+"""Compiling JSGF grammars and phrase lists into word graphs.
+
+A grammar's rules are expanded into an acceptor with epsilon arcs, much as in Thompson's
+construction, and a phrase list into a prefix tree. `automaton` then makes either one small.
+"""
 
 import os
 from collections.abc import Container, Iterable, Iterator, Sequence
@@ -11,10 +15,10 @@ from phonotrellis.errors import PhonotrellisError
 from phonotrellis.lexicon.grammar.automaton import (
     ENTRY,
     EXIT,
-    MOST_ARCS,
+    MAX_ARCS,
     Arc,
     State,
-    compile_walk,
+    compile_acceptor,
     minimal_graph,
 )
 from phonotrellis.lexicon.grammar.collector import uncollected
@@ -25,11 +29,11 @@ from phonotrellis.lexicon.word_graph import WordGraph
 if TYPE_CHECKING:
     from phonotrellis.lexicon.grammar.jsgf import Expansion, Grammar, Reference, Rule
 
-_MOST_BYTES = 4 << 20
-_MOST_PHRASE_BYTES = 16 << 20
-_MOST_FILES = 100
-_MOST_DEPTH = 1000
-_MOST_COPIES = 50_000
+_MAX_BYTES = 4 << 20
+_MAX_PHRASE_BYTES = 16 << 20
+_MAX_FILES = 100
+_MAX_DEPTH = 1000
+_MAX_COPIES = 50_000
 
 
 @uncollected()
@@ -52,7 +56,7 @@ def read_grammar(
             names = ", ".join(f"<{name}>" for name in list(rules)[:20])
             raise PhonotrellisError(f"{path}: there is no rule <{name}>; the rules are {names}")
         chosen = [rules[name]]
-    return compile_walk(_expand(library, main, chosen, known), str(path))
+    return compile_acceptor(_expand(library, main, chosen, known), str(path))
 
 
 def grammar_files(path: str | os.PathLike[str]) -> tuple[Path, ...]:
@@ -80,8 +84,8 @@ def read_phrases(path: str | os.PathLike[str], known: Container[str] = ()) -> li
 def read_phrase_lines(
     path: str | os.PathLike[str], known: Container[str] = ()
 ) -> list[tuple[str, list[str]]]:
-    """Do as `read_phrases`, with each phrase as it was typed before its words."""
-    text = read_text(path, most_bytes=_MOST_PHRASE_BYTES)
+    """Return each phrase of a list as it was typed, and its words."""
+    text = read_text(path, max_bytes=_MAX_PHRASE_BYTES)
     if text.lstrip().upper().startswith("#JSGF"):
         raise PhonotrellisError(f"{path}: this is a JSGF grammar, not a list; use --grammar")
     lines = (line for line in text.splitlines() if not line.lstrip().startswith("#"))
@@ -108,9 +112,9 @@ def phrases_graph(phrases: Iterable[Sequence[str]]) -> WordGraph:
                 through.append(0)
             through[node] += 1
         ends.add(node)
-        if len(children) > MOST_ARCS:
+        if len(children) > MAX_ARCS:
             raise PhonotrellisError(
-                f"the phrases are over the limit of {MOST_ARCS:,} words; use a language model"
+                f"the phrases are over the limit of {MAX_ARCS:,} words; use a language model"
             )
     if not children[0]:
         raise PhonotrellisError("there is no phrase with words in it")
@@ -135,12 +139,12 @@ class _Library:
         from phonotrellis.lexicon.grammar.jsgf import parse
 
         if path not in self._grammars:
-            text = read_text(path, most_bytes=_MOST_BYTES)
+            text = read_text(path, max_bytes=_MAX_BYTES)
             self._bytes += len(text)
-            if self._bytes > _MOST_BYTES or len(self._grammars) == _MOST_FILES:
+            if self._bytes > _MAX_BYTES or len(self._grammars) == _MAX_FILES:
                 raise PhonotrellisError(
                     f"{path}: with its imports, a grammar is over the limit of"
-                    f" {_MOST_BYTES >> 20} MB or {_MOST_FILES} files"
+                    f" {_MAX_BYTES >> 20} MB or {_MAX_FILES} files"
                 )
             self._grammars[path] = parse(text, str(path))
         return self._grammars[path]
@@ -207,9 +211,9 @@ class _Library:
 def _expand(
     library: _Library, main: Path, rules: "list[Rule]", known: Container[str]
 ) -> Iterator[Arc]:
-    """Yield the arcs of a walk through the rules.
+    """Yield the arcs of an acceptor for the rules.
 
-    A rule is laid down once for each state that follows it. So one that ends in itself finds its
+    A rule is expanded once for each state that follows it. So one that ends in itself finds its
     own copy and becomes a loop, and one that comes back any other way would never finish.
     """
     from phonotrellis.lexicon.grammar.jsgf import Choice, Reference, Repeat, Series, Words
@@ -218,22 +222,22 @@ def _expand(
     new_state = count(EXIT + 1).__next__
     copies: dict[tuple[Path, str, int], int] = {}
     bits: dict[tuple[Path, str], int] = {}
-    # What to lay down, from where to where, how likely; the file, depth and rules that it lies in.
+    # What to expand, from where to where, how likely; the file, depth and rules that it lies in.
     tasks: list[tuple[Expansion, int, int, float, tuple[Path, int, int]]] = [
         (Reference(rule.name, rule.line), ENTRY, EXIT, 1.0, (main, 0, 0)) for rule in rules
     ]
-    laid = 0
+    size = 0
     while tasks:
         expansion, source, target, weight, (file, depth, within) = tasks.pop()
         inner = file, depth + 1, within
-        if (laid := laid + 1) > MOST_ARCS:
-            raise PhonotrellisError(f"{main}: over the limit of {MOST_ARCS:,} arcs; simplify it")
-        if depth > _MOST_DEPTH:
-            raise PhonotrellisError(f"{file}: over the limit of {_MOST_DEPTH} levels of nesting")
+        if (size := size + 1) > MAX_ARCS:
+            raise PhonotrellisError(f"{main}: over the limit of {MAX_ARCS:,} arcs; simplify it")
+        if depth > _MAX_DEPTH:
+            raise PhonotrellisError(f"{file}: over the limit of {_MAX_DEPTH} levels of nesting")
         match expansion:
             case Words(texts):
                 *words, last = [word for text in texts for word in normalise(text, known)] or [""]
-                laid += len(words)
+                size += len(words)
                 for word in words:
                     yield source, word, (source := new_state()), weight
                 yield source, last, target, weight
@@ -265,9 +269,9 @@ def _expand(
                             f"{file}:{line}: <{name}> refers to itself before its end;"
                             " only right recursion is allowed, so put it last or use * or +"
                         )
-                    if len(copies) == _MOST_COPIES:
+                    if len(copies) == _MAX_COPIES:
                         raise PhonotrellisError(
-                            f"{main}: over the limit of {_MOST_COPIES:,} uses of rules; simplify it"
+                            f"{main}: over the limit of {_MAX_COPIES:,} uses of rules; simplify it"
                         )
                     entry = copies[home, rule.name, target] = new_state()
                     tasks.append(

@@ -1,4 +1,4 @@
-"""The syntax of the JSpeech Grammar Format: from text to rules."""
+"""Parsing the JSpeech Grammar Format (JSGF 1.0; W3C Note, 2000) into rules and their expansions."""
 
 import re
 from dataclasses import dataclass, field

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from phonotrellis.errors import PhonotrellisError
 from phonotrellis.lexicon.arrays import Integers, distinct, offsets, runs
 from phonotrellis.lexicon.ngram.fields import Fields, Numbering
-from phonotrellis.lexicon.ngram.tree import END, MOST_ORDER, NEVER, START, NgramTree
+from phonotrellis.lexicon.ngram.tree import END, MAX_ORDER, NEVER, START, NgramTree
 from phonotrellis.lexicon.text.normalising import SENTENCE_END, SENTENCE_START, fold
 
 log = logging.getLogger(__name__)
@@ -83,8 +83,8 @@ class _Reader:
                 break
             if int(heading[1]) != len(starts) + 1:
                 self.fail(heading.start(), f"expected the heading \\{len(starts) + 1}-grams:")
-            if len(starts) == MOST_ORDER:
-                self.fail(heading.start(), f"over the limit of {MOST_ORDER} words in an n-gram")
+            if len(starts) == MAX_ORDER:
+                self.fail(heading.start(), f"over the limit of {MAX_ORDER} words in an n-gram")
             starts.append(heading.end())
         if not starts:
             self.fail(header.end(), "no \\1-grams: section follows; the file is cut off")

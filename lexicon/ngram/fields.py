@@ -1,4 +1,4 @@
-"""Reading a table of numbers and words without making a Python object of each field.
+"""A vectorised tokeniser for ARPA files, which makes no Python object for each number or word.
 
 Arrays settle the usual fields by their first 16 bytes. `float` and a dictionary take the others.
 """
@@ -40,6 +40,7 @@ class Fields:
         self.first, self.widths = first.take(self.lines), np.diff(first).take(self.lines)
 
     def texts(self, fields: Integers) -> list[bytes]:
+        """Return the bytes of each field."""
         starts = self._starts[fields]
         spans = map(slice, starts.tolist(), (starts + self._lengths[fields]).tolist())
         return list(map(self._text.__getitem__, spans))
@@ -72,7 +73,7 @@ class Fields:
 
 
 class Numbering:
-    """Numbers the distinct `words` in order, and finds many fields among them at once."""
+    """A hash table that numbers the distinct `words` in order, and looks up many fields at once."""
 
     def __init__(self, words: Iterable[bytes]) -> None:
         self.words = list(dict.fromkeys(words))

@@ -1,4 +1,12 @@
-"""Interpolated modified Kneser-Ney smoothing (Chen and Goodman, 1998)."""
+"""Estimating an n-gram model with interpolated modified Kneser-Ney smoothing.
+
+    P(w | h) = (c(hw) - D(c(hw))) / c(h) + backoff(h) P(w | h')
+
+Here h' is the history h without its first word, D is one of three discounts, and backoff(h) is the
+mass that they free. Below the highest order, c is the continuation count: the number of different
+words seen before the n-gram. See Chen and Goodman (1998), "An empirical study of smoothing
+techniques for language modeling".
+"""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -70,7 +78,7 @@ def _smooth(tree: NgramTree, suffix: NDArray[np.int32], count: NDArray[np.int32]
     for length, level in enumerate(tree.levels(), 1):
         adjusted = count[level]
         if length < tree.order:
-            # A shorter n-gram counts once for each word seen before it, if any can come before it.
+            # Continuation counts. An n-gram that starts a sentence has none, and keeps its own.
             contexts = np.zeros(level.stop, np.int32)
             np.add.at(contexts, suffix[tree.level(length + 1)], np.int32(1))
             adjusted = np.where(contexts[level] > 0, contexts[level], adjusted)
@@ -94,6 +102,7 @@ def _smooth(tree: NgramTree, suffix: NDArray[np.int32], count: NDArray[np.int32]
 
 
 def _discounts(counts: Integers) -> NDArray[np.float64]:
+    """Return the discounts for counts of 0, 1, 2 and more, from the counts of counts."""
     seen = np.array([np.count_nonzero(counts == times) for times in (1, 2, 3, 4)])
     if not seen.all():
         return _DEFAULT_DISCOUNTS

@@ -1,4 +1,4 @@
-"""N-gram language models: estimating, reading, scoring, pruning and storing them."""
+"""The public n-gram language model: estimating, reading, scoring, pruning and storing it."""
 
 import os
 from collections import defaultdict
@@ -13,17 +13,20 @@ from numpy.typing import NDArray
 from phonotrellis.errors import PhonotrellisError
 from phonotrellis.lexicon.arrays import Arrays
 from phonotrellis.lexicon.ngram import arpa, kneser_ney, pruning, storage
-from phonotrellis.lexicon.ngram.tree import END, MOST_ORDER, START, NgramTree
+from phonotrellis.lexicon.ngram.tree import END, MAX_ORDER, START, NgramTree
 from phonotrellis.lexicon.text.files import read_utf8
 from phonotrellis.lexicon.text.normalising import SENTENCE_END, SENTENCE_START, UNKNOWN, normalise
 from phonotrellis.lexicon.word_graph import WordGraph
 
 DEFAULT_ORDER = 2
-_MOST_ADDED_MASS = 0.5  # However many words are added, they get at most this for each 1 of the old.
+_MAX_ADDED_MASS = 0.5  # However many words are added, they get at most this for each 1 of the old.
 
 
 class NgramModel:
-    """A back-off n-gram model. A sentence is a list of normalised words, or a string of text."""
+    """A back-off n-gram language model. Make one with `estimate` or `read`.
+
+    Wherever a method takes a sentence, that is a list of normalised words or a string of text.
+    """
 
     def __init__(self, tree: NgramTree, counts: NDArray[np.int32] | None = None) -> None:
         self._tree = tree
@@ -39,12 +42,19 @@ class NgramModel:
     ) -> "NgramModel":
         """Estimate a model with interpolated modified Kneser-Ney smoothing.
 
-        Given `most_words`, only that many of the commonest are kept, and the rest become `<unk>`.
+        Args:
+            sentences: The training text.
+            order: The number of words in the longest n-gram.
+            most_words: If given, only this many of the commonest words are kept, and the rest
+                become `<unk>`.
+
+        Raises:
+            PhonotrellisError: If there are no words, or a number is out of range.
         """
         if most_words is not None and most_words < 1:
             raise PhonotrellisError(f"the vocabulary needs at least 1 word, not {most_words}")
-        if not 1 <= order <= MOST_ORDER:
-            raise PhonotrellisError(f"the order must be from 1 to {MOST_ORDER}, not {order}")
+        if not 1 <= order <= MAX_ORDER:
+            raise PhonotrellisError(f"the order must be from 1 to {MAX_ORDER}, not {order}")
         numbers = defaultdict(count(2).__next__, {SENTENCE_START: START, SENTENCE_END: END})
         text = np.fromiter(map(numbers.__getitem__, _running_text(sentences)), np.int32)
         if len(numbers) == 2:
@@ -64,7 +74,14 @@ class NgramModel:
 
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> "NgramModel":
-        """Read an ARPA file, which may be gzipped."""
+        """Read a model in the ARPA format.
+
+        Args:
+            path: The file, which may be gzipped, or in IRSTLM's intermediate format.
+
+        Raises:
+            PhonotrellisError: If the file is unreadable, cut off, or has a bad line.
+        """
         return cls(arpa.parse(read_utf8(path), str(path)))
 
     @cached_property
@@ -74,6 +91,7 @@ class NgramModel:
 
     @property
     def order(self) -> int:
+        """The number of words in the longest n-gram."""
         return self._tree.order
 
     @property
@@ -88,15 +106,24 @@ class NgramModel:
         return f"<NgramModel with {' + '.join(map(str, self.sizes))} n-grams>"
 
     def log_probabilities(self, words: Sequence[str]) -> list[float]:
-        """Return a natural log probability for each word of a sentence, and one for its end.
+        """Return the natural log of P(word | history) for each word of a sentence, and for its end.
 
-        A word outside the vocabulary scores as `<unk>`, or minus infinity if there is no such word.
+        Args:
+            words: The sentence. A word outside the vocabulary scores as `<unk>`, or minus infinity
+                if the model has no `<unk>`.
         """
         scores: list[float] = self._score([words])[1][1:].tolist()
         return scores
 
     def perplexity(self, sentences: Iterable[Sequence[str]]) -> float:
-        """Return the perplexity of the sentence ends and of the words in the vocabulary."""
+        """Return the perplexity of a text, over its sentence ends and in-vocabulary words.
+
+        Args:
+            sentences: The text.
+
+        Raises:
+            PhonotrellisError: If there is no sentence.
+        """
         text, scores = self._score(sentences)
         counted = (text > START) & (text != self._numbers.get(UNKNOWN, -1))
         if not counted.any():
@@ -105,22 +132,30 @@ class NgramModel:
             return float(np.exp(-scores[counted].mean()))
 
     def pruned(self, *, threshold: float = 0.0, size: int | None = None) -> "NgramModel":
-        """Drop the n-grams that matter least, and renormalise. Every word stays.
+        """Return a smaller model, by relative-entropy pruning. Every word stays.
 
-        An n-gram goes if its loss raises perplexity by less than the fraction `threshold`, or if it
-        is not among the best `size`, counting the words themselves.
+        Args:
+            threshold: An n-gram is dropped if that raises perplexity by less than this fraction.
+            size: If given, the most n-grams to keep, counting the unigrams.
+
+        Raises:
+            PhonotrellisError: If either is negative.
         """
         if not threshold >= 0 or (size is not None and size < 0):
             raise PhonotrellisError("the threshold and size for pruning must be 0 or more")
         return NgramModel(pruning.prune(self._tree, self._counts, np.log1p(threshold), size))
 
     def with_words(self, words: Iterable[str]) -> "NgramModel":
-        """Add the new among `words`, each as likely as the average word, and renormalise."""
+        """Return a renormalised model with a larger vocabulary.
+
+        Args:
+            words: Normalised words. Each new one becomes a unigram, as likely as the average word.
+        """
         tree = self._tree
         new = [word for word in dict.fromkeys(words) if word not in self]
         if not new:
             return self
-        mass = min(len(new) / (len(tree.vocabulary) - 1), _MOST_ADDED_MASS)
+        mass = min(len(new) / (len(tree.vocabulary) - 1), _MAX_ADDED_MASS)
         # A history reaches the new words by backing off all the way, which adds this to its total.
         reach = tree.backoff.astype(np.float64)
         for level in tree.levels(2):
@@ -160,7 +195,14 @@ class NgramModel:
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> "NgramModel":
-        """Check and load what `to_arrays` returned."""
+        """Check and load what `to_arrays` returned.
+
+        Args:
+            arrays: The arrays, by name.
+
+        Raises:
+            PhonotrellisError: If they are damaged.
+        """
         return cls(storage.unpack(arrays))
 
     @cached_property

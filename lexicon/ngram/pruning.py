@@ -1,25 +1,31 @@
-"""Making an n-gram model smaller by dropping what changes it least (Stolcke, 1998)."""
+"""Relative-entropy pruning of a back-off n-gram model.
+
+An n-gram is dropped if backing off in its place changes the model little, and the back-off weights
+are then recomputed. See Stolcke (1998), "Entropy-based pruning of backoff language models".
+"""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from phonotrellis.lexicon.ngram.tree import END, START, NgramTree
 
-_LEAST_MASS = 1e-7  # Sums of float32 probabilities say nothing below this.
+_MIN_MASS = 1e-7  # Sums of float32 probabilities say nothing below this.
 
 
 def prune(
     tree: NgramTree, counts: NDArray[np.int32] | None, threshold: float, size: int | None
 ) -> NgramTree:
-    """Keep every word, and the n-grams worth `threshold` nats a word: at most `size` in all."""
-    worth = _worth(tree, _implied_frequency(tree) if counts is None else counts / counts[0])
+    """Keep every unigram, and n-grams whose loss costs `threshold` nats: at most `size` in all."""
+    loss = _relative_entropy(
+        tree, _history_probabilities(tree) if counts is None else counts / counts[0]
+    )
     for level in reversed(tree.levels(3)):  # An n-gram stays as long as any longer one needs it.
-        np.maximum.at(worth, tree.parent[level], worth[level].copy())
-    worth[: tree.first[2]] = np.inf
-    keep = worth >= threshold
+        np.maximum.at(loss, tree.parent[level], loss[level].copy())
+    loss[: tree.first[2]] = np.inf
+    keep = loss >= threshold
     if size is not None:
         # Among equals the stable sort keeps the shorter, so no n-gram loses its parent.
-        keep[np.argsort(-worth, kind="stable")[max(1 + size, tree.first[2]) :]] = False
+        keep[np.argsort(-loss, kind="stable")[max(1 + size, tree.first[2]) :]] = False
     kept = np.flatnonzero(keep)
     pruned = NgramTree(
         tree.vocabulary,
@@ -36,19 +42,21 @@ def prune(
 
 
 def _masses(tree: NgramTree, length: int) -> tuple[NDArray[np.float64], ...]:
-    """Return each n-gram's probability, as listed and after a shorter history, and what the
-    n-grams of each history leave over in those two distributions."""
+    """Return P(w | h) and P(w | h') for each n-gram hw of a length, where h' is h backed off.
+
+    Then return, for each h, the mass that its n-grams leave over in those two distributions.
+    """
     level, below = tree.level(length), tree.level(length - 1)
     history = tree.parent[level] - below.start
     own = np.exp(tree.log_probability[level].clip(max=0), dtype=np.float64)
     shorter = np.exp(tree.shorter_log_probability(level).clip(-300, 0))
     spares = (1 - np.bincount(history, p, below.stop - below.start) for p in (own, shorter))
-    return own, shorter, *(np.maximum(spare, _LEAST_MASS) for spare in spares)
+    return own, shorter, *(np.maximum(spare, _MIN_MASS) for spare in spares)
 
 
-def _worth(tree: NgramTree, frequency: NDArray[np.float64]) -> NDArray[np.float32]:
+def _relative_entropy(tree: NgramTree, frequency: NDArray[np.float64]) -> NDArray[np.float32]:
     """Return the relative entropy between the model and the model without each one n-gram."""
-    worth = np.zeros(len(tree.word), np.float32)
+    loss = np.zeros(len(tree.word), np.float32)
     for length, level in enumerate(tree.levels(2), 2):
         own, shorter, spare, shorter_spare = _masses(tree, length)
         history = tree.parent[level] - tree.first[length - 1]
@@ -56,11 +64,11 @@ def _worth(tree: NgramTree, frequency: NDArray[np.float64]) -> NDArray[np.float3
         backoff = np.log((spare + own) / (shorter_spare + shorter))
         change = own * (tree.log_probability[level] - np.log(shorter) - backoff)
         change += spare * (np.log(spare / shorter_spare) - backoff)
-        worth[level] = frequency[tree.parent[level]] * np.maximum(change, 0)
-    return worth
+        loss[level] = frequency[tree.parent[level]] * np.maximum(change, 0)
+    return loss
 
 
-def _implied_frequency(tree: NgramTree) -> NDArray[np.float64]:
+def _history_probabilities(tree: NgramTree) -> NDArray[np.float64]:
     """Estimate how often each history occurs, where the counts are no longer known.
 
     Kneser-Ney's unigrams are not frequencies, so they are first passed through the bigrams.

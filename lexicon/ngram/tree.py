@@ -1,4 +1,8 @@
-"""The prefix tree of arrays in which every n-gram model is held."""
+"""The trie (prefix tree) of sorted arrays in which every back-off n-gram model is held.
+
+P(w | h) is the stored value if the n-gram hw is listed, and otherwise backoff(h) P(w | h'), where
+h' is the history h without its first word (Katz, 1987).
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +16,7 @@ from phonotrellis.lexicon.text.normalising import UNKNOWN
 from phonotrellis.lexicon.word_graph import WordGraph
 
 START, END = 0, 1  # Every vocabulary begins with the two sentence markers.
-MOST_ORDER = 32
+MAX_ORDER = 32
 NEVER = -99 * float(np.log(10))  # What ARPA files write for a probability of zero.
 _WORTH_SORTING = 1000  # Searches in order stay in the cache, which pays for sorting this many.
 
@@ -37,9 +41,11 @@ class NgramTree:
         return len(self.first) - 2
 
     def level(self, length: int) -> slice:
+        """Return the nodes of the n-grams of one length."""
         return slice(self.first[length], self.first[length + 1])
 
     def levels(self, shortest: int = 1) -> list[slice]:
+        """Return the nodes of each length in turn, from `shortest` up."""
         return [self.level(length) for length in range(shortest, self.order + 1)]
 
     @cached_property
@@ -51,7 +57,7 @@ class NgramTree:
 
     @cached_property
     def suffix(self) -> NDArray[np.int32]:
-        """For each node, the longest node that is the same n-gram without its first words."""
+        """Each node's back-off node: its longest proper suffix that is listed."""
         suffix = np.zeros(len(self.word), np.int32)
         for length, level in enumerate(self.levels(2), 2):
             words = self.word[level]
@@ -128,7 +134,7 @@ class NgramTree:
         return scores
 
     def graph(self) -> WordGraph:
-        """Return the automaton whose states are the histories that change some word's score."""
+        """Return the back-off acceptor, whose states are the histories that change some score."""
         spoken = np.ones(len(self.vocabulary), bool)
         spoken[[START, END]] = False
         words = list(self.vocabulary[END + 1 :])

@@ -1,4 +1,4 @@
-"""Words and their pronunciations, held in arrays so that a large dictionary loads at once."""
+"""The pronunciation lexicon, held in flat arrays so that a large one loads at once."""
 
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from phonotrellis.errors import PhonotrellisError
+from phonotrellis.errors import PhonotrellisError, require
 from phonotrellis.lexicon import arrays as stored
 from phonotrellis.lexicon.arrays import Arrays, Integers, offsets, runs
 from phonotrellis.lexicon.pronunciation.dictionary_file import MAX_PHONES, Entry, read_entries
@@ -17,14 +17,22 @@ from phonotrellis.lexicon.text.normalising import fold
 
 
 class Pronunciation(NamedTuple):
-    """One way to say a word. `probability` is relative to the word's likeliest variant."""
+    """One way to say a word.
+
+    Attributes:
+        phones: The phones, in order.
+        probability: How likely this variant is, relative to the word's likeliest, which has 1.
+    """
 
     phones: tuple[str, ...]
     probability: float = 1.0
 
 
 class _Store(NamedTuple):
-    """Rows of entries of phones. A row that no word points to has been overridden."""
+    """Ragged arrays: a row for each word, its entries (variants), and each entry's phones.
+
+    A row that no word points to has been overridden.
+    """
 
     symbols: Sequence[str]
     first_entry: NDArray[np.int32]  # (rows + 1,)
@@ -48,9 +56,14 @@ class _Store(NamedTuple):
 
 
 class Lexicon(Mapping[str, tuple[Pronunciation, ...]]):
-    """An immutable mapping from normalised words to their pronunciations.
+    """A pronunciation dictionary: an immutable mapping from normalised words to their variants.
 
-    Each variant in `mapping` is a `Pronunciation`, a tuple of phones, or phones in one string.
+    Args:
+        mapping: Each word's variants, or its only one. A variant is a `Pronunciation`, a sequence
+            of phones, or one string with spaces between the phones.
+
+    Raises:
+        PhonotrellisError: If a word or phone is empty or has a space, or a variant is impossible.
     """
 
     _rows: dict[str, int]
@@ -69,7 +82,16 @@ class Lexicon(Mapping[str, tuple[Pronunciation, ...]]):
     def read(
         cls, path: str | os.PathLike[str], *, phones: Collection[str] | None = None
     ) -> "Lexicon":
-        """Read a dictionary file. Given `phones`, entries with any other are listed and dropped."""
+        """Read a dictionary file. Unusable entries are left out, and logged by line.
+
+        Args:
+            path: A file with a word and its phones on each line, which may be gzipped.
+            phones: If given, entries that use any other phone are unusable.
+
+        Raises:
+            PhonotrellisError: If the file is unreadable, its columns are unclear, or no entry is
+                usable.
+        """
         lexicon = cls.__new__(cls)
         lexicon._fill(read_entries(path, phones))
         return lexicon
@@ -104,7 +126,11 @@ class Lexicon(Mapping[str, tuple[Pronunciation, ...]]):
         return tuple(sorted(store.symbols[number] for number in used))
 
     def updated(self, other: Mapping[str, Iterable[Pronunciation]]) -> "Lexicon":
-        """Return a lexicon with the words of both, and only `other`'s variants for its words."""
+        """Return a lexicon with the words of both.
+
+        Args:
+            other: Entries to add. For a word that both have, only these variants are kept.
+        """
         added = other if isinstance(other, Lexicon) else Lexicon(other)
         old, new = self._store, added._store
         symbols = list(dict.fromkeys([*old.symbols, *new.symbols]))
@@ -123,11 +149,16 @@ class Lexicon(Mapping[str, tuple[Pronunciation, ...]]):
     def table(
         self, words: Sequence[str], phones: Sequence[str]
     ) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.int32], NDArray[np.float32]]:
-        """Look up many words at once, leaving out those missing and variants with other phones.
+        """Look up many words at once, as flat arrays for building a search graph.
 
-        Returns, in the order of `words`: each entry's position in `words`, (entries,); where its
-        phones start, (entries + 1,); those phones as positions in `phones`; and its natural log
-        probability, (entries,).
+        Args:
+            words: The words. Those that the lexicon lacks are left out.
+            phones: The phone set. Variants that use any other phone are left out.
+
+        Returns:
+            For the variants, in the order of `words`: each one's position in `words`, (variants,);
+            where its phones start, (variants + 1,); those phones as positions in `phones`; and its
+            natural log probability, (variants,).
         """
         rows = np.fromiter(map(self._rows.get, words, repeat(-1)), np.int32, len(words))
         found = np.flatnonzero(rows >= 0).astype(np.int32)
@@ -170,14 +201,21 @@ class Lexicon(Mapping[str, tuple[Pronunciation, ...]]):
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> "Lexicon":
-        """Check and load what `to_arrays` returned."""
+        """Check and load what `to_arrays` returned.
+
+        Args:
+            arrays: The arrays, by name.
+
+        Raises:
+            PhonotrellisError: If they are damaged.
+        """
         words, symbols = (stored.unpack_strings(arrays, name) for name in ("words", "phones"))
         rows = dict(zip(words, range(len(words)), strict=True))
         phone_ids = stored.unpack_integers(arrays, "phone_ids", below=len(symbols))
         lengths = stored.unpack_integers(arrays, "lengths", below=MAX_PHONES + 1)
         variants = stored.unpack_integers(arrays, "variants", below=1 << 31, size=len(words))
         probability = stored.unpack_floats(arrays, "probabilities", size=len(lengths))
-        stored.require(
+        require(
             len(rows) == len(words)
             and len(set(symbols)) == len(symbols)
             and variants.sum() == len(lengths)

@@ -1,4 +1,4 @@
-"""Dictionary files, as CMU Sphinx, Kaldi, HTK and the Montreal Forced Aligner write them."""
+"""Pronunciation dictionaries, as CMU Sphinx, Kaldi, HTK, aligners and spreadsheets write them."""
 
 import logging
 import os
@@ -23,8 +23,8 @@ log = logging.getLogger(__name__)
 Entry = tuple[str, tuple[str, ...], float]  # Word, phones, probability.
 
 MAX_PHONES = 1000
-_MOST_BYTES = 128 << 20
-_MOST_LISTED = 20
+_MAX_BYTES = 128 << 20
+_MAX_LISTED = 20
 _LONGEST_ROW = 500  # Enough to show what its columns hold.
 
 _VOWELS = {
@@ -46,7 +46,7 @@ _TRAILING_COMMENT = re.compile(r"\s(#+|//|;;+)\s+\S.*|\s(#|//|;;+)[^\W\d]{2}.*")
 
 def read_entries(path: str | os.PathLike[str], phones: Collection[str] | None) -> list[Entry]:
     """Return a file's usable entries, and warn of the rest."""
-    text, source = read_text(path, most_bytes=_MOST_BYTES), str(path)
+    text, source = read_text(path, max_bytes=_MAX_BYTES), str(path)
     lines = _without_comments(list(split_lines(text, source)))
     if "[" in text or "/" in text:
         lines = _without_brackets(lines, source)
@@ -125,7 +125,7 @@ def _header(lines: list[str]) -> tuple[int, str | None, list[int]] | None:
 
 
 def _unheaded(lines: list[str], source: str) -> tuple[int, str, list[int]] | None:
-    """Do as `_header` for a table whose columns are out of order, or more than it needs."""
+    """Return what `_header` does, for a table with no header and columns swapped or to spare."""
     sample = [line for line in layout.spread(lines) if line.strip(" \t,;") and line[0] not in "#;"]
     for separator in "\t;,":
         entries = (_TRAILING_COMMENT.sub("", line[:_LONGEST_ROW]) for line in sample)
@@ -277,9 +277,9 @@ def _report(
         raise PhonotrellisError(f"{where} no entry can be used{advice}")
     if not faults:
         return
-    for number, word, cause in faults[:_MOST_LISTED]:
+    for number, word, cause in faults[:_MAX_LISTED]:
         log.warning("%s:%d: %r %s", source, number, word, cause)
     kept = {word for word, _, _ in entries}
     lost = list(dict.fromkeys(word for _, word, _ in faults if word not in kept))
     summary = f"{source}: entries left out: {len(faults)}; words lost: {len(lost)}"
-    log.warning("%s%s%s", summary, f" ({some(lost, _MOST_LISTED)})" if lost else "", advice)
+    log.warning("%s%s%s", summary, f" ({some(lost, _MAX_LISTED)})" if lost else "", advice)

@@ -1,4 +1,4 @@
-"""Telling a dictionary's entries from what people put around them, where no header says."""
+"""Finding a dictionary's columns and title lines from what they hold, where it has no header."""
 
 import logging
 import re
@@ -13,8 +13,8 @@ log = logging.getLogger(__name__)
 Line = tuple[int, str, tuple[str, ...]]  # Line number, headword, the other fields.
 
 _LEAST_ROWS = 3  # Fewer show no pattern.
-_MOST_COLUMNS = 30
-_MOST_TITLE_LINES = 5
+_MAX_COLUMNS = 30
+_MAX_TITLE_LINES = 5
 _SAMPLE = 1000
 _NUMBER = re.compile(r"[-+]?[\d.,]+(?:[eE][-+]?\d+)?")
 _TONE = re.compile(r"\d|[1-5]{2,3}")
@@ -28,7 +28,7 @@ def spread(rows: Sequence[str]) -> Sequence[str]:
 
 def find_columns(rows: Sequence[Sequence[str]], source: str) -> list[int]:
     """The columns of words, any probabilities, and phones; none if the rows can be read whole."""
-    if len(rows) < _LEAST_ROWS or max(map(len, rows)) > _MOST_COLUMNS:
+    if len(rows) < _LEAST_ROWS or max(map(len, rows)) > _MAX_COLUMNS:
         return []
     columns = list(zip_longest(*rows, fillvalue=""))
     tokens = [" ".join(cells).split() for cells in columns]
@@ -62,7 +62,7 @@ def find_columns(rows: Sequence[Sequence[str]], source: str) -> list[int]:
 
 def without_titles(lines: list[Line], source: str) -> list[Line]:
     """Drop the first and last lines whose phones are plainly words, and say so."""
-    edge = min(_MOST_TITLE_LINES, (len(lines) - _LEAST_ROWS + 1) // 2)
+    edge = min(_MAX_TITLE_LINES, (len(lines) - _LEAST_ROWS + 1) // 2)
     if edge < 1:
         return lines
     uses = Counter(chain.from_iterable(fields for _, _, fields in lines))

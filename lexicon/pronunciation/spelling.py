@@ -1,4 +1,8 @@
-"""Letters as phones, for languages that have no dictionary."""
+"""Graphemic pronunciations: letters as phones, for languages that have no dictionary.
+
+After Killer, Stüker and Schultz (2003), "Grapheme based speech recognition". As in Gales, Knill
+and Ragni (2015), Unicode's character names split syllabic signs into shared units.
+"""
 
 import os
 import re
@@ -17,8 +21,8 @@ from phonotrellis.lexicon.pronunciation.dictionary_file import split_lines
 from phonotrellis.lexicon.text.files import read_text
 from phonotrellis.lexicon.text.normalising import fold
 
-_MOST_BYTES = 16 << 20
-_MOST_RULE_LETTERS = 64
+_MAX_BYTES = 16 << 20
+_MAX_RULE_LETTERS = 64
 _ARROWS = (("=",), ("->",), ("=>",), ("→",))
 
 # The signs of `-5`, `1/2` and `c#` are said, so each has a phone, as a digit does.
@@ -60,7 +64,7 @@ class Spelling:
     def read(cls, path: str | os.PathLike[str]) -> "Spelling":
         """Read lines of letters and then their phones, or `-` where they are silent."""
         rules: dict[str, tuple[str, ...]] = {}
-        for number, head, fields in split_lines(read_text(path, most_bytes=_MOST_BYTES)):
+        for number, head, fields in split_lines(read_text(path, max_bytes=_MAX_BYTES)):
             if head.startswith(("#", ";;", "//")):
                 continue
             where, phones = f"{path}:{number}", fields[1:] if fields[:1] in _ARROWS else fields
@@ -115,9 +119,9 @@ class Spelling:
 
 
 def _check_letters(letters: str, where: str) -> None:
-    if letters.split() != [letters] or len(letters) > _MOST_RULE_LETTERS:
+    if letters.split() != [letters] or len(letters) > _MAX_RULE_LETTERS:
         raise PhonotrellisError(
-            f"{where}: a rule takes 1 to {_MOST_RULE_LETTERS} letters, without spaces"
+            f"{where}: a rule takes 1 to {_MAX_RULE_LETTERS} letters, without spaces"
         )
 
 

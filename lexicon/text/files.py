@@ -23,13 +23,13 @@ _OFFICE_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # .xlsx, .ods, .docx;
 _folders_noted: set[str] = set()
 
 
-def read_text(path: str | os.PathLike[str], *, most_bytes: int = _MAX_BYTES) -> str:
+def read_text(path: str | os.PathLike[str], *, max_bytes: int = _MAX_BYTES) -> str:
     """Return a file's text, unpacked if its name ends in `.gz`, with every line ending as `\\n`.
 
     Raises:
-        PhonotrellisError: If the file is unreadable, is not text, or unpacks to over `most_bytes`.
+        PhonotrellisError: If the file is unreadable, is not text, or unpacks to over `max_bytes`.
     """
-    return _decode(_read(path, most_bytes), path)
+    return _decode(_read(path, max_bytes), path)
 
 
 def read_utf8(path: str | os.PathLike[str]) -> bytes:
@@ -42,7 +42,7 @@ def read_utf8(path: str | os.PathLike[str]) -> bytes:
     return text.encode()
 
 
-def _read(path: str | os.PathLike[str], most_bytes: int) -> bytes:
+def _read(path: str | os.PathLike[str], max_bytes: int) -> bytes:
     opener = gzip.open if os.fspath(path).lower().endswith(".gz") else open
     held = io.BytesIO()  # It grows in place, where joining blocks would hold the text twice.
     try:
@@ -59,11 +59,11 @@ def _read(path: str | os.PathLike[str], most_bytes: int) -> bytes:
                 if size == _LARGE_BYTES and os.path.isfile(path):
                     # Look at the limit before holding everything up to it in memory.
                     with opener(path, "rb") as whole:
-                        whole.seek(most_bytes)
-                        size += most_bytes * len(whole.read(1))
-                if size > most_bytes:
+                        whole.seek(max_bytes)
+                        size += max_bytes * len(whole.read(1))
+                if size > max_bytes:
                     raise PhonotrellisError(
-                        f"{path}: over the limit of {most_bytes >> 20} MB of text"
+                        f"{path}: over the limit of {max_bytes >> 20} MB of text"
                     )
     except (OSError, EOFError, zlib.error) as error:
         cause = getattr(error, "strerror", None) or error

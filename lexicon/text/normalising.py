@@ -149,7 +149,7 @@ def read_sentences(path: str | os.PathLike[str], known: Container[str] = ()) -> 
 
 
 def each_sentence(path: str | os.PathLike[str], known: Container[str] = ()) -> Iterator[list[str]]:
-    """Do as `read_sentences`, a line at a time."""
+    """Yield the words of each line of a text file that has any, without holding them all."""
     text = read_text(path)
     if "\\data\\" in text and "\\1-grams:" in text:
         raise PhonotrellisError(f"{path}: this is an ARPA language model, not text; use --lm")

@@ -1,4 +1,8 @@
-"""Finding words in scripts that are written without spaces."""
+"""Word segmentation for scripts that are written without spaces.
+
+Text is cut into units, the least that can stand alone, and these are joined into a dictionary's
+words by forward maximum matching.
+"""
 
 import re
 from collections.abc import Callable, Iterator

@@ -39,7 +39,7 @@ def read_elan(path: Path, recording: Path | None = None) -> list[Tier]:
     Raises:
         PhonotrellisError: If the file is not well formed, or refers to a time slot that it lacks.
     """
-    text = read_text(path, most_bytes=MAX_FILE_BYTES)
+    text = read_text(path, max_bytes=MAX_FILE_BYTES)
     try:
         document = _parse(text)
         origin = _time_origin(document, recording)
@@ -74,7 +74,7 @@ def linked_recordings(path: Path, beside: dict[str, list[str]]) -> list[Path]:
     """
     found: list[Path] = []
     with suppress(*_FAULTS):
-        header, end, _ = read_text(path, most_bytes=MAX_FILE_BYTES).partition("</HEADER>")
+        header, end, _ = read_text(path, max_bytes=MAX_FILE_BYTES).partition("</HEADER>")
         for media in _media(_parse(f"{header}{end}</ANNOTATION_DOCUMENT>")) if end else []:
             links = _links(media)
             names = [link.rpartition("/")[2] for link in links]

@@ -261,7 +261,7 @@ def _read_transcript(path: Path, whole: Utterance, found: Findings) -> list[Utte
                 f"{path}: no tier has words; {advice if unused else 'label the speech in a tier'}"
             )
         return _segments(path, whole, intervals, found.problems)
-    text = read_text(path, most_bytes=_MAX_TRANSCRIPT_BYTES)
+    text = read_text(path, max_bytes=_MAX_TRANSCRIPT_BYTES)
     try:
         labels = read_labels(text, partial(found.header, whole.path))
     except PhonotrellisError as error:

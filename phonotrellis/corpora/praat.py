@@ -75,7 +75,7 @@ def read_textgrid(path: Path) -> list[Tier]:
     Raises:
         PhonotrellisError: If the file is not a whole TextGrid in one of the text formats.
     """
-    text = read_text(path, most_bytes=MAX_FILE_BYTES)
+    text = read_text(path, max_bytes=MAX_FILE_BYTES)
     try:
         return _tiers(text)
     except (ValueError, StopIteration) as error:
