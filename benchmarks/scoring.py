@@ -18,7 +18,13 @@ from measuring import OURS, in_process, ratios, scratch, whole_process
 from phonotrellis import score
 
 # Sentences, and their mean length in words.
-CASES = {"small": (130, 6), "medium": (2700, 20), "large": (30_000, 20), "long": (1, 10_000)}
+CASES = {
+    "small": (130, 6),
+    "medium": (2700, 20),
+    "large": (30_000, 20),
+    "long": (1, 10_000),
+    "book": (1, 200_000),
+}
 
 
 def sentences(count, length):
@@ -55,7 +61,7 @@ def measure(name):
         "ours": [*OURS, "score", "said.trn", "heard.trn"],
         "jiwer": [Path(sys.executable).with_name("jiwer"), "-r", "said.txt", "-h", "heard.txt"],
     }
-    if shutil.which("sctk") and name != "long":  # sclite is far slower on one long sentence.
+    if shutil.which("sctk") and len(said) > 1:  # sclite is far slower on one long sentence.
         options = ["-i", "rm", "-f", "0", "-o", "rsum", "stdout"]
         commands["sclite"] = ["sctk", "sclite", "-r", "said.trn", "-h", "heard.trn", *options]
     runs = {program: whole_process(command) for program, command in commands.items()}

@@ -1,8 +1,10 @@
-"""`phonotrellis score`."""
+"""`phonotrellis score`: error rates of one system, or a comparison of two."""
 
 from typing import Any
 
 import click
+
+from phonotrellis.lexicon.grammar.collector import uncollected
 
 
 @click.command()
@@ -10,23 +12,22 @@ import click
 @click.argument("hypotheses")
 @click.argument("second", required=False)
 @click.option("--lexicon", metavar="DICT", help="Add the phone error rate, through a dictionary.")
-@click.option("--phones", is_flag=True, help="Hypotheses are phones; without --lexicon, both are.")
+@click.option("--phones", is_flag=True, help="The hypotheses are phones or letters.")
 @click.option("--exact", is_flag=True, help="Keep case and punctuation.")
 @click.option("--lines", is_flag=True, help="The files hold one sentence a line, without ids.")
 @click.option("--errors", is_flag=True, help="Show each wrong sentence, aligned.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@uncollected()  # Lists of words hold no cycles, and looking for some is slow.
 def command(
     reference: str, hypotheses: str, second: str | None, errors: bool, as_json: bool, **options: Any
 ) -> None:
     """Count a recogniser's errors, or compare two recognisers.
 
-    REFERENCE is a corpus or a transcript file. HYPOTHESES is what `decode` printed, Kaldi text or
-    trn. With a SECOND file of hypotheses, test whether the two differ by more than chance.
+    REFERENCE is a corpus or a transcript file. HYPOTHESES is what `decode` or `align` wrote, in
+    any format. With a SECOND set of hypotheses, test whether the two differ by more than chance.
     """
-    import gc
     import json
 
-    gc.disable()  # Lists of words hold no cycles, and looking for some is slow.
     from phonotrellis.scoring import compare, score
 
     if second is not None:

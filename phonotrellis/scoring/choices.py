@@ -1,4 +1,8 @@
-"""Transcripts that can be read in several ways: sclite's alternatives, and pronunciations."""
+"""Edit alignment with alternatives: sclite's `{ a / b }`, and a word's pronunciation variants.
+
+A transcript is a sequence of slots, as in a confusion network, and a reading takes one choice from
+each. The reading nearest to the other side is found by dynamic programming.
+"""
 
 import itertools
 import math

@@ -1,4 +1,4 @@
-"""Two systems on the same utterances."""
+"""Paired significance testing of two systems' error rates on the same utterances."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -14,8 +14,13 @@ _SIGNIFICANT = 0.05
 class Comparison:
     """Two scores, and whether their difference is more than chance. Printing it gives a report.
 
-    `interval` is a 95% paired bootstrap interval of `difference`. `p_value` is from a two-sided
-    paired permutation test. `better` and `worse` count utterances, from the second system's side.
+    Attributes:
+        first: The first system's score.
+        second: The second system's.
+        interval: A 95% paired bootstrap interval of `difference`.
+        p_value: That of a two-sided paired permutation test.
+        better: The number of utterances in which the second system makes fewer errors.
+        worse: The number in which it makes more.
     """
 
     first: Score
@@ -27,10 +32,21 @@ class Comparison:
 
     @classmethod
     def of(cls, first: Score, second: Score) -> Self:
-        """Compare two scores against the same references."""
+        """Compare two scores.
+
+        Args:
+            first: One system's score.
+            second: Another's, against the same references.
+
+        Returns:
+            The comparison of the second with the first.
+
+        Raises:
+            PhonotrellisError: The scores are of different utterances, or in different units.
+        """
         if [each.name for each in first.utterances] != [each.name for each in second.utterances]:
             raise PhonotrellisError(
-                "the two systems cut the recordings differently; decode both from the same list"
+                "the two scores are of different utterances; score both against one reference"
             )
         if first.unit != second.unit:
             raise PhonotrellisError("one system gives words and the other phones; score each alone")

@@ -1,31 +1,37 @@
-"""From two sets of transcripts to a score."""
+"""The steps from two sets of transcripts to a score: read, choose the unit, pair, align, count."""
 
 import logging
 import os
 import re
-from collections.abc import Callable, Container, Sequence
-from functools import cache, partial
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from phonotrellis.errors import PhonotrellisError, some
-from phonotrellis.lexicon.text.normalising import fold, normalise
-from phonotrellis.lexicon.text.unspaced import is_unspaced, units
-from phonotrellis.outputs.escapes import read_nist
-from phonotrellis.scoring.choices import Slots, closest, parse_alternatives
+from phonotrellis.scoring.choices import closest
 from phonotrellis.scoring.comparison import Comparison
-from phonotrellis.scoring.pairing import label, pair
+from phonotrellis.scoring.pairing import Pair, pair
+from phonotrellis.scoring.reading import Side, Source
 from phonotrellis.scoring.scores import Counts, Score, ScoredUtterance, scored, totals
-from phonotrellis.scoring.transcripts import Source, Transcript, read_transcripts
+from phonotrellis.scoring.segmenting import resegment
+from phonotrellis.scoring.transcripts import Transcript
+from phonotrellis.scoring.units import (
+    Normaliser,
+    Pronouncer,
+    Splitter,
+    Units,
+    choose_units,
+    slots,
+    timed_tokens,
+)
 
 if TYPE_CHECKING:
     from phonotrellis.lexicon.pronunciation.dictionary import Lexicon
 
 _log = logging.getLogger(__name__)
 
-_Splitter = Callable[[str], list[str]]
 _NOTHING = Transcript("")
-# sclite's empty word and its `word;tag`, and Sphinx's `word(2)`, sentence ends and silence.
-_NOT_WORDS_IN_TRN = re.compile(r"(?<!\S)@(?!\S)|(?<=[^\s\\]);\S+|(?<=\w)\(\d+\)|</?s>|<sil>")
 _SPEAKER_IN_ID = re.compile(r"[^-_/]+(?=[-_])")
 
 
@@ -38,15 +44,26 @@ def score(
     exact: bool = False,
     lines: bool = False,
 ) -> Score:
-    """Count the errors in `hypotheses`.
+    """Count the errors in what a recogniser heard.
 
-    Each side is the path of a corpus or transcript file, a list of strings or results, or a mapping
-    from ids or paths to them. Case and punctuation are ignored unless `exact`. A `lexicon` adds the
-    phone error rate. With `phones` the hypotheses are phones, and so are the references unless
-    there is a `lexicon`. With `lines`, files hold one sentence a line and no ids.
+    Args:
+        reference: What was said: the path of a corpus or of a file or folder of transcripts, a
+            list of strings or results, or a mapping from ids or paths to them.
+        hypotheses: What was heard, in any of the same forms.
+        lexicon: A dictionary or its path. It adds the phone error rate.
+        phones: Whether the hypotheses are phones. The references' phones then come from
+            `lexicon`, from their own tiers or text, or from their letters.
+        exact: Whether to compare the text as typed, with its case and punctuation.
+        lines: Whether the files hold one sentence a line, without ids.
+
+    Returns:
+        The error rates, and each utterance's alignment.
+
+    Raises:
+        PhonotrellisError: A side cannot be read, or the two cannot be paired.
     """
-    said, heard = (read_transcripts(each, lines=lines) for each in (reference, hypotheses))
-    return _score(said, heard, _loaded(lexicon), phones, exact)
+    said, heard = Side(reference, lines=lines), Side(hypotheses, lines=lines)
+    return _score(said, heard, _normaliser(lexicon, exact), phones)
 
 
 def compare(
@@ -59,124 +76,103 @@ def compare(
     exact: bool = False,
     lines: bool = False,
 ) -> Comparison:
-    """Score two systems as `score` does, and test their difference utterance by utterance."""
-    said, *systems = (read_transcripts(each, lines=lines) for each in (reference, first, second))
-    dictionary = _loaded(lexicon)
-    return Comparison.of(*(_score(said, heard, dictionary, phones, exact) for heard in systems))
+    """Score two systems, and test their difference utterance by utterance.
+
+    Args:
+        reference: What was said, in any form that `score` takes.
+        first: What one system heard.
+        second: What the other heard.
+        lexicon: As in `score`.
+        phones: As in `score`.
+        exact: As in `score`.
+        lines: As in `score`.
+
+    Returns:
+        Both scores, and the interval and p-value of their difference.
+
+    Raises:
+        PhonotrellisError: As in `score`, or if one system gives words and the other phones.
+    """
+    said, *systems = (Side(each, lines=lines) for each in (reference, first, second))
+    normaliser = _normaliser(lexicon, exact)
+    return Comparison.of(*(_score(said, heard, normaliser, phones) for heard in systems))
 
 
-def _loaded(lexicon: "Lexicon | str | os.PathLike[str] | None") -> "Lexicon | None":
-    if not isinstance(lexicon, str | os.PathLike):
-        return lexicon
-    from phonotrellis.lexicon.pronunciation.dictionary import Lexicon
+def _normaliser(lexicon: "Lexicon | str | os.PathLike[str] | None", exact: bool) -> Normaliser:
+    if isinstance(lexicon, str | os.PathLike):
+        from phonotrellis.lexicon.pronunciation.dictionary import Lexicon
 
-    return Lexicon.read(lexicon)
+        lexicon = Lexicon.read(lexicon)
+    return Normaliser(lexicon, exact)
 
 
-def _score(
-    references: Sequence[Transcript],
-    hypotheses: Sequence[Transcript],
-    lexicon: "Lexicon | None",
-    phones: bool,
-    exact: bool,
-) -> Score:
-    pairs, extra = pair(references, hypotheses)
-    missing = [label(said) for said, heard in pairs if heard is None]
+def _score(said: Side, heard: Side, normaliser: Normaliser, phones: bool) -> Score:
+    units = choose_units(said, heard, normaliser, phones)
+    pairing = pair(units.references, units.hypotheses)
+    missing = pairing.missing
     _warn(missing, "references without a hypothesis, counted as deletions")
-    _warn(extra, "hypotheses without a reference, not counted")
-    if lexicon is not None and not phones and _are_phones(hypotheses, lexicon):
-        _log.warning("the hypotheses are phones, so the references are turned into phones too")
-        phones = True
-    words: _Splitter = str.split if exact else partial(_words, known=lexicon or ())
-    split_heard = str.split if phones else words
-    split_said = str.split if phones and lexicon is None else words
-    pronouncer = None if lexicon is None else _Pronouncer(lexicon)
-
-    utterances = []
-    for number, (said, paired) in enumerate(pairs, 1):
-        name, heard = label(said) or str(number), paired or _NOTHING
+    _warn(pairing.extra, "hypotheses without a reference, not counted")
+    pronouncer = Pronouncer(normaliser.lexicon) if normaliser.lexicon else None
+    utterances: list[ScoredUtterance] = []
+    for number, each in enumerate(pairing.pairs, 1):
         try:
-            if said.has_notation or heard.has_notation:
-                one, two = closest(_slots(said, split_said), _slots(heard, split_heard))
-            else:
-                one, two = split_said(said.text), split_heard(heard.text)
-            if phones and pronouncer:
-                one, two = closest(pronouncer.variants(one), [[two]])
+            utterances += _scored(each, str(number), units, pronouncer if units.pronounce else None)
         except PhonotrellisError as error:
-            raise PhonotrellisError(f"{name}: {error}") from error
-        utterances.append(scored(name, said.speaker or _speaker(said), one, two))
+            raise PhonotrellisError(f"{each.said[0].label or number}: {error}") from error
 
     counts = totals(utterances)
-    in_phones = Counts(*counts) if phones else None
+    in_phones = None if units.name == "word" else Counts(*counts)
     if pronouncer:
-        in_phones = in_phones or Counts(*totals(list(map(pronouncer.rescored, utterances))))
+        # The likeliest pronunciations are compared, so that a word that is right costs nothing.
+        sounds = pronouncer.likeliest
+        pronounced = (scored("", "", sounds(u.reference), sounds(u.hypothesis)) for u in utterances)
+        in_phones = in_phones or Counts(*totals(list(pronounced)))
         _warn(pronouncer.unknown, "words missing from the dictionary, each counted as one phone")
-    unit = "phone" if phones else "word"
-    return Score(*counts, tuple(utterances), tuple(missing), tuple(extra), in_phones, unit)
+    names = tuple(missing), tuple(pairing.extra)
+    return Score(*counts, tuple(utterances), *names, in_phones, units.name, normaliser.exact)
 
 
-def _words(text: str, known: Container[str]) -> list[str]:
-    """Where a script has no spaces, the two sides must not differ just in how they were cut."""
-    words = normalise(text, known)
-    if not is_unspaced(text):
-        return words
-    # With a dictionary, the words stay whole so that they can be pronounced.
-    return words if known else [unit for word in words for unit in units(word)]
+def _scored(
+    paired: Pair, number: str, units: Units, pronouncer: Pronouncer | None
+) -> Iterator[ScoredUtterance]:
+    """Score each reference of a pair. A `pronouncer` turns its words into phones."""
+    split: Splitter = units.split_said
+    if _is_one_to_one(paired):
+        heard = paired.heard[0] if paired.heard else _NOTHING
+        shares = [(paired.said[0], slots(heard, units.split_heard))]
+    else:
+        first = (lambda text: pronouncer.likeliest(split(text))) if pronouncer else split
+        segments = resegment(
+            paired,
+            partial(timed_tokens, split=first),
+            partial(timed_tokens, split=units.split_heard),
+        )
+        shares = [(each.reference, [[[token.text for token in each.heard]]]) for each in segments]
+    for said, choices in shares:
+        if said.notation or len(choices) > 1:
+            one, two = closest(slots(said, split), choices)
+        else:
+            one, two = split(said.text), choices[0][0]
+        if pronouncer:
+            one, two = closest(pronouncer.variants(one), [[two]])
+        yield scored(said.label or number, said.speaker or _speaker(said), one, two)
 
 
-def _slots(transcript: Transcript, split: _Splitter) -> Slots:
-    if not transcript.has_notation:
-        return [[split(transcript.text)]]
-
-    def tokens(text: str) -> list[str]:
-        return split(read_nist(_NOT_WORDS_IN_TRN.sub("", text).replace("\\;", ";")))
-
-    if "{" in transcript.text or "}" in transcript.text:
-        return parse_alternatives(transcript.text, tokens)
-    return [[tokens(transcript.text)]]
+def _is_one_to_one(paired: Pair) -> bool:
+    """Whether there is no choice of where, or in what order, the hypothesis's words go."""
+    if len(paired.said) > 1 or len(paired.heard) > 1 or paired.said[0].notation == "stm":
+        return False
+    words = paired.heard[0].words if paired.heard else ()
+    return all(a.start <= b.start and a.stream == b.stream for a, b in pairwise(words))
 
 
 def _speaker(transcript: Transcript) -> str:
     """Return the folder that holds the file or, as in sclite and Kaldi, the start of the id."""
-    key = label(transcript).replace("\\", "/")
+    key = transcript.label.replace("\\", "/")
     if "/" in key:
         return key.rsplit("/", 2)[-2]
     match = _SPEAKER_IN_ID.match(key)
     return match[0] if match else ""
-
-
-def _are_phones(hypotheses: Sequence[Transcript], lexicon: "Lexicon") -> bool:
-    """Letters may be both phones and words, so some of the tokens must be no words."""
-    tokens = {token for each in hypotheses for token in each.text.split()}
-    return tokens <= set(lexicon.phones) and any(token.lower() not in lexicon for token in tokens)
-
-
-class _Pronouncer:
-    """Turns words into phones, and remembers those that the dictionary lacks."""
-
-    def __init__(self, lexicon: "Lexicon") -> None:
-        self._lexicon = lexicon
-        self._ways = cache(self._look_up)
-        self.unknown: list[str] = []
-
-    def _look_up(self, word: str) -> list[list[str]]:
-        ways = self._lexicon.get(word) or self._lexicon.get(fold(word))
-        if not ways:
-            self.unknown.append(word)
-            return [[f"<{word}>"]]
-        return [list(way.phones) for way in sorted(ways, key=lambda way: -way.probability)]
-
-    def variants(self, words: list[str]) -> Slots:
-        """Return every pronunciation of each word."""
-        return list(map(self._ways, words))
-
-    def rescored(self, utterance: ScoredUtterance) -> ScoredUtterance:
-        """Score the likeliest pronunciations, so that a word that is right costs nothing."""
-        said, heard = (
-            [phone for word in words for phone in self._ways(word)[0]]
-            for words in (utterance.reference, utterance.hypothesis)
-        )
-        return scored(utterance.name, utterance.speaker, said, heard)
 
 
 def _warn(names: Sequence[str], what: str) -> None:

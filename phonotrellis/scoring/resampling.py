@@ -1,4 +1,4 @@
-"""How far a rate could move with another sample of utterances. Seeded, so figures repeat.
+"""Bootstrap confidence intervals and paired permutation tests over utterances, both seeded.
 
 Both methods toss a coin for each utterance. The tosses are the bits of one large integer, so a
 whole resample is a few bit counts, and takes less time than importing numpy would.

@@ -1,15 +1,21 @@
-"""Counts of errors. Whatever goes beyond the word error rate is worked out when it is asked for."""
+"""Word, sentence, character and phone error rates, and the report that shows them.
+
+An error rate is the substitutions, deletions and insertions of a minimum edit alignment, over the
+length of the reference. All but the word error rate are computed when they are first asked for.
+"""
 
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import zip_longest
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from rapidfuzz.distance import Levenshtein
 
+from phonotrellis.lexicon.text.unspaced import is_unspaced
+from phonotrellis.scoring.edits import aligned, edits, pieces
 from phonotrellis.scoring.resampling import bootstrap_interval
 
 Pair = tuple[str | None, str | None]
@@ -19,7 +25,17 @@ _PAGE_WIDTH = 100
 
 
 class ScoredUtterance(NamedTuple):
-    """One reference and its hypothesis, as compared, and the errors between them."""
+    """One reference and its hypothesis, and the errors between them. Printing it aligns them.
+
+    Attributes:
+        name: The utterance's id or path, or else its number in the list.
+        speaker: Its speaker, or an empty string.
+        reference: The words said, as they were compared.
+        hypothesis: The words heard, likewise.
+        substitutions: How many words were heard as others.
+        deletions: How many were said and not heard.
+        insertions: How many were heard and not said.
+    """
 
     name: str
     speaker: str
@@ -37,11 +53,10 @@ class ScoredUtterance(NamedTuple):
     @property
     def alignment(self) -> list[Pair]:
         """Each word of the reference and the word heard for it. None marks a gap."""
-        pairs: list[Pair] = []
-        for run in Levenshtein.opcodes(self.reference, self.hypothesis):
-            said = self.reference[run.src_start : run.src_end]
-            pairs += zip_longest(said, self.hypothesis[run.dest_start : run.dest_end])
-        return pairs
+        return [
+            (None if i is None else self.reference[i], None if j is None else self.hypothesis[j])
+            for i, j in aligned(self.reference, self.hypothesis)
+        ]
 
     def __str__(self) -> str:
         blocks = [["ref:", "hyp:", "    "]]
@@ -59,14 +74,23 @@ def scored(name: str, speaker: str, reference: list[str], hypothesis: list[str])
     """Count the fewest edits that turn one list of tokens into the other."""
     if reference == hypothesis:
         return ScoredUtterance(name, speaker, reference, hypothesis, 0, 0, 0)
-    tags = [edit[0] for edit in Levenshtein.editops(reference, hypothesis).as_list()]
+    tags = [edit[0] for edit in edits(reference, hypothesis)]
     counts = tags.count("replace"), tags.count("delete"), tags.count("insert")
     return ScoredUtterance(name, speaker, reference, hypothesis, *counts)
 
 
 @dataclass(frozen=True)
 class Counts:
-    """Errors pooled over utterances. `words` is the length of the references."""
+    """Errors pooled over utterances.
+
+    Attributes:
+        words: The length of the references.
+        substitutions: How many words were heard as others.
+        deletions: How many were said and not heard.
+        insertions: How many were heard and not said.
+        sentences: The number of utterances.
+        wrong_sentences: How many of those have an error.
+    """
 
     words: int
     substitutions: int
@@ -112,9 +136,13 @@ def totals(utterances: Sequence[ScoredUtterance]) -> tuple[int, int, int, int, i
 class Score(Counts):
     """How far hypotheses are from their references. Printing it gives a report.
 
-    `missing` names references without a hypothesis, which count as deletions, and `extra`
-    hypotheses without a reference, which do not count. `phones` holds the counts in phones, where
-    there are any. If `unit` is "phone", phones stand in for words throughout.
+    Attributes:
+        utterances: Each reference with its hypothesis.
+        missing: The names of references without a hypothesis, which count as deletions.
+        extra: The names of hypotheses without a reference, which do not count.
+        phones: The counts in phones, if there is a dictionary or the hypotheses are phones.
+        unit: "word", or else "phone" or "letter", which then stands in for words throughout.
+        exact: Whether the text was compared as typed.
     """
 
     utterances: tuple[ScoredUtterance, ...] = field(repr=False)
@@ -122,6 +150,7 @@ class Score(Counts):
     extra: tuple[str, ...] = field(repr=False)
     phones: Counts | None = field(repr=False)
     unit: str = field(repr=False)
+    exact: bool = field(default=False, repr=False)
 
     @property
     def per(self) -> float | None:
@@ -130,15 +159,18 @@ class Score(Counts):
 
     @cached_property
     def cer(self) -> float:
-        """The character error rate, counting the spaces between words."""
+        """The character error rate. Spaces between words count, in scripts that have them."""
         errors = characters = 0
+        write = " ".join if self.exact else _written
         for each in self.utterances:
-            said = " ".join(each.reference)
-            characters += len(said)
-            if wrong := each.errors:
+            characters += len(write(each.reference))
+            if not each.errors:
+                continue
+            for ours, theirs in pieces(each.reference, each.hypothesis):
+                said, heard = write(each.reference[ours]), write(each.hypothesis[theirs])
                 # The hint confines the search to a band, which matters for long recordings.
-                hint = wrong * len(said) // max(len(each.reference), 1)
-                errors += Levenshtein.distance(said, " ".join(each.hypothesis), score_hint=hint)
+                hint = each.errors * len(said) // max(len(each.reference), 1)
+                errors += Levenshtein.distance(said, heard, score_hint=hint)
         return errors / max(characters, 1)
 
     @cached_property
@@ -164,7 +196,7 @@ class Score(Counts):
             )
             for each in self.utterances
             if each.errors
-            for edit in Levenshtein.editops(each.reference, each.hypothesis).as_list()
+            for edit in edits(each.reference, each.hypothesis)
         )
         return [(said, heard, count) for (said, heard), count in counts.most_common()]
 
@@ -223,6 +255,16 @@ class Score(Counts):
             ]
             tables.append(table(rows, "><<"))
         return "\n\n".join(tables)
+
+
+def _written(words: list[str]) -> str:
+    """Join words as their script does: with no space beside a Chinese character, for example."""
+    text = " ".join(words)
+    if not is_unspaced(text):
+        return text
+    spaced = (not is_unspaced(word) for word in words)
+    gaps = ["", *(" " * (before and after) for before, after in pairwise(spaced))]
+    return "".join(gap + word for gap, word in zip(gaps, words, strict=True))
 
 
 def table(rows: Iterable[Sequence[str]], sides: str) -> str:

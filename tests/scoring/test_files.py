@@ -53,7 +53,7 @@ def test_every_form_gives_the_same_score(form):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("01.wav\tone\n", "01.wav could be a/01 or b/01"),
+        ("01.wav\tone\n", "01.wav could be c/a/01.wav or c/b/01.wav"),
         ("a/01.wav\tone\tann\n", "heard:1: expected a path, a tab and the words"),
         ("one\ta/01.wav\n\tb/01.wav\n", "heard:2: expected a path"),
         ("x.wav\tone\n", "no hypothesis matches"),
@@ -111,7 +111,7 @@ def test_stretches_of_one_recording(format):
     for results in stretches, [whole]:
         write_results(results, format, "heard")
         result = score("d", "heard")
-        assert (result.wer, result.words, result.sentences) == (0, 2, len(results))
+        assert (result.wer, result.words, result.sentences) == (0, 2, 2)
 
 
 def test_alternatives():

@@ -8,9 +8,20 @@ import subprocess
 
 import jiwer
 import pytest
+from rapidfuzz.distance import Levenshtein
 
-from phonotrellis import Lexicon, PhonotrellisError, Result, Word, compare, score
+from phonotrellis import (
+    Lexicon,
+    Phone,
+    PhonotrellisError,
+    Result,
+    Word,
+    compare,
+    score,
+    write_results,
+)
 from phonotrellis.scoring.choices import _closest_reading, cost, readings
+from phonotrellis.scoring.edits import pieces
 
 needs_sclite = pytest.mark.skipif(not shutil.which("sctk"), reason="needs NIST's sctk")
 
@@ -181,3 +192,65 @@ def test_scripts_without_spaces_are_scored_by_character_however_they_were_cut():
     result = score(["今天天气很好"], ["今天 天气 不 好"])
     assert (result.words, result.substitutions, result.errors) == (6, 1, 1)
     assert score(["今天 天气"], ["今天 天 气"], exact=True).words == 2
+
+
+@pytest.mark.parametrize("lines", [True, False])
+def test_no_spaces_count_between_chinese_characters(write, lines):
+    result = score(write("今天天气很好\n", "said"), write("今天天汽很好\n", "heard"), lines=lines)
+    assert result.cer == result.wer == pytest.approx(jiwer.cer("今天天气很好", "今天天汽很好"))
+    assert score(["用 my phone 打"], ["用my fone打"]).cer == 2 / 10
+
+
+@pytest.mark.parametrize("phones", [True, False])
+def test_letters_against_words_give_the_letter_error_rate(phones):
+    result = score(["Привет, мир!", "да"], ["п р и в е д м и р", "д а"], phones=phones)
+    assert (result.unit, result.words, result.per, result.wer) == ("letter", 11, 1 / 11, 1 / 11)
+
+
+def test_a_spelt_word_is_not_taken_for_letters(caplog):
+    assert score(["usa"], ["u s a"]).unit == "word"
+    assert "look like phones" in caplog.text
+    assert score(["r u b o u t yes"], ["r u b o u t y e s"]).unit == "word"
+
+
+def test_phones_are_never_scored_against_words():
+    words, phones = ["gun gub gun"] * 3, ["G AH N G AH B G AH N"] * 3
+    for options in {"phones": True}, {}:
+        with pytest.raises(PhonotrellisError, match=r"look like phones.*--lexicon"):
+            score(words, phones, **options)
+        with pytest.raises(PhonotrellisError, match="not phones of the dictionary"):
+            score(words, [each.lower() for each in phones], lexicon=LEXICON, **options)
+        with pytest.raises(PhonotrellisError, match="references look like phones"):
+            score(phones, words, **options)
+    assert score(words, phones, exact=True).unit == "word"
+
+
+def test_the_phones_of_tiers_and_results_are_used(tmp_path):
+    def said(*symbols):
+        phones = [Phone(symbol, n / 10, (n + 1) / 10) for n, symbol in enumerate(symbols)]
+        words = Word("gun", 0, 0.3, phones=phones[:3]), Word("gub", 0.3, 0.6, phones=phones[3:])
+        return Result(words, 0.6, name="x")
+
+    write_results([said("G", "AH", "N", "G", "AH", "B")], "textgrid", tmp_path / "said")
+    heard = [said("G", "AH", "N", "G", "IY", "B")]
+    write_results(heard, "phone-ctm", tmp_path / "heard.ctm")
+    assert score(tmp_path / "said", heard).wer == 0
+    assert score(tmp_path / "said", heard, phones=True).per == 1 / 6
+    assert score(tmp_path / "said", tmp_path / "heard.ctm").per == 1 / 6
+    assert score(tmp_path / "heard.ctm", tmp_path / "said").per == 1 / 6
+
+
+@pytest.mark.parametrize("gap", [0, 1500])
+@pytest.mark.parametrize("sentences", [2, 2000])
+def test_a_long_line_is_cut_without_changing_its_errors(sentences, gap):
+    chance = random.Random(0)
+    said, heard = noisy(0, sentences, 0.1)
+    order = chance.choices(range(sentences), k=1500)
+    said, heard = (" ".join(side[n] for n in order).split() for side in (said, heard))
+    del heard[3000 : 3000 + gap]
+    ours = score([" ".join(said)], [" ".join(heard)])
+    assert ours.errors == Levenshtein.distance(said, heard)
+    assert ours.cer == pytest.approx(jiwer.cer(" ".join(said), " ".join(heard)), rel=1e-3)
+    assert [word for _, word in ours.utterances[0].alignment if word] == heard
+    if not gap:  # Work grows with the square of a piece's length.
+        assert max(each.stop - each.start for each, _ in pieces(said, heard)) <= 2048

@@ -1,0 +1,230 @@
+"""Cutting transcripts into the units that are counted: words, phones or letters."""
+
+import logging
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Container, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import chain, islice
+from typing import TYPE_CHECKING
+
+from phonotrellis.errors import PhonotrellisError
+from phonotrellis.lexicon.text.normalising import fold, normalise
+from phonotrellis.lexicon.text.unspaced import is_unspaced, units
+from phonotrellis.scoring.choices import Slots, parse_alternatives
+from phonotrellis.scoring.edits import aligned
+from phonotrellis.scoring.nist import plain_words
+from phonotrellis.scoring.pairing import pair
+from phonotrellis.scoring.reading import Side
+from phonotrellis.scoring.transcripts import Span, Transcript
+
+if TYPE_CHECKING:
+    from phonotrellis.lexicon.pronunciation.dictionary import Lexicon
+
+_log = logging.getLogger(__name__)
+
+Splitter = Callable[[str], list[str]]
+
+_SAMPLE_TOKENS = 5000
+_PHONE_LETTERS = 2.5  # The most that the symbols of a phone set have on average.
+_FINER = 1.4  # Words are at least this much longer than phones, and this much fewer.
+_TOKENS_TO_CONVERT = 6  # Fewer may be a spelt word, such as `u s a`.
+_TOKENS_TO_REFUSE = 20
+
+
+@dataclass(frozen=True)
+class Normaliser:
+    """Turns text into the words that are compared."""
+
+    lexicon: "Lexicon | None" = None
+    exact: bool = False
+
+    def words(self, text: str) -> list[str]:
+        """Return the words, whole, so that they can be pronounced."""
+        return text.split() if self.exact else normalise(text, self.lexicon or ())
+
+    def tokens(self, text: str) -> list[str]:
+        """Return the words or, in a script without spaces, units that no cutting can change."""
+        words = self.words(text)
+        if self.exact or self.lexicon or not is_unspaced(text):
+            return words
+        return [unit for word in words for unit in units(word)]
+
+
+class Pronouncer:
+    """Turns words into phones, and remembers those that the dictionary lacks."""
+
+    def __init__(self, lexicon: "Lexicon") -> None:
+        self._lexicon = lexicon
+        self._variants = cache(self._look_up)
+        self.unknown: list[str] = []
+
+    def variants(self, words: Iterable[str]) -> Slots:
+        """Return every pronunciation of each word, the likeliest first."""
+        return list(map(self._variants, words))
+
+    def likeliest(self, words: Iterable[str]) -> list[str]:
+        """Return the phones of each word's likeliest pronunciation."""
+        return [phone for word in words for phone in self._variants(word)[0]]
+
+    def _look_up(self, word: str) -> list[list[str]]:
+        ways = self._lexicon.get(word) or self._lexicon.get(fold(word))
+        if not ways:
+            self.unknown.append(word)
+            return [[f"<{word}>"]]
+        return [list(way.phones) for way in sorted(ways, key=lambda way: -way.probability)]
+
+
+@dataclass(frozen=True)
+class Units:
+    """Both sides in one unit, which is a "word", a "phone" or a "letter", and how to split them.
+
+    If `pronounce` is set, the references split into words that the dictionary turns into phones.
+    """
+
+    name: str
+    references: Sequence[Transcript]
+    hypotheses: Sequence[Transcript]
+    split_said: Splitter = str.split
+    split_heard: Splitter = str.split
+    pronounce: bool = False
+
+
+def choose_units(said: Side, heard: Side, normaliser: Normaliser, phones: bool) -> Units:
+    """Bring both sides to one unit, since words against phones would give a meaningless rate."""
+    if phones:
+        if found := _in_phones(said, heard.phones or heard.transcripts, normaliser):
+            return found
+        raise _unlike("hypotheses", "references", "give their dictionary as --lexicon")
+    references, hypotheses = said.transcripts, heard.transcripts
+    in_words = Units("word", references, hypotheses, normaliser.tokens, normaliser.tokens)
+    ours, theirs = _sample(references), _sample(hypotheses)
+    known = normaliser.lexicon
+    # Letters may be both phones and words, so some of the tokens must be no words.
+    if known and set(theirs) <= set(known.phones) and any(t.lower() not in known for t in theirs):
+        _log.warning("the hypotheses are phones, so the references are turned into phones too")
+        return Units("phone", references, hypotheses, normaliser.words, pronounce=True)
+    phones_said = _look_like_phones(ours, theirs)
+    if normaliser.exact or not (phones_said or _look_like_phones(theirs, ours)):
+        return in_words
+    pairs = [each for each in pair(references, hypotheses).pairs if each.heard]
+    counts = [sum(len(t.text.split()) for each in pairs for t in each[side]) for side in (0, 1)]
+    many, few = counts if phones_said else counts[::-1]
+    if many < _FINER * few or many < 3:
+        return in_words
+    if phones_said:
+        found = Units("phone", references, heard.phones) if heard.phones else None
+        unlike = _unlike("references", "hypotheses", "score --format phone-ctm, or give --exact")
+    else:
+        found = _in_phones(said, hypotheses, normaliser)
+        unlike = _unlike("hypotheses", "references", "give --lexicon and --phones, or --exact")
+    if found and many >= _TOKENS_TO_CONVERT:
+        _log.warning("one side is %ss, so both are scored as %ss", found.name, found.name)
+        return found
+    if many >= _TOKENS_TO_REFUSE:
+        raise unlike
+    _log.warning("%s", unlike)
+    return in_words
+
+
+def _unlike(phones: str, words: str, mend: str) -> PhonotrellisError:
+    return PhonotrellisError(f"the {phones} look like phones and the {words} like words; {mend}")
+
+
+def _in_phones(said: Side, hypotheses: list[Transcript], normaliser: Normaliser) -> Units | None:
+    """Find the references' phones: in a dictionary, in their own tiers or text, or by spelling."""
+    theirs = _sample(hypotheses)
+    if lexicon := normaliser.lexicon:
+        if _share(theirs, set(lexicon.phones)) < 0.5 and len(theirs) >= _TOKENS_TO_CONVERT:
+            strange = next(token for token in theirs if token not in lexicon.phones)
+            raise PhonotrellisError(
+                f"most of the hypotheses, such as {strange!r}, are not phones of the dictionary; "
+                "give the dictionary that they were decoded with"
+            )
+        return Units("phone", said.transcripts, hypotheses, normaliser.words, pronounce=True)
+    if said.phones and _share(theirs, set(_sample(said.phones))) >= 0.5:
+        return Units("phone", said.phones, hypotheses)
+    ours = _sample(said.transcripts)
+    if len(ours) >= _TOKENS_TO_REFUSE and _look_like_phones(ours, theirs):
+        raise _unlike("references", "hypotheses", "decode with --phones")
+    if _share(ours, set(theirs)) >= 0.9 or not _look_like_words(ours, theirs):
+        return Units("phone", said.transcripts, hypotheses)
+    from phonotrellis.lexicon.pronunciation.spelling import Spelling
+
+    spell = cache(Spelling().pronounce)
+
+    def letters(text: str) -> list[str]:
+        return [letter for word in normaliser.words(text) for letter in spell(word)]
+
+    alphabet = set(letters(" ".join(ours)))
+    any_letters = alphabet | {token for token in set(theirs) if spell(token) == (token,)}
+    if _share(theirs, alphabet) < 0.6 or _share(theirs, any_letters) < 0.9:
+        return None
+    return Units("letter", said.transcripts, hypotheses, letters)
+
+
+def _sample(transcripts: Iterable[Transcript]) -> list[str]:
+    """Return the first few thousand tokens, leaving out transcripts with alternatives."""
+    texts = (
+        t.text[: 10 * _SAMPLE_TOKENS] for t in transcripts if not t.notation or "{" not in t.text
+    )
+    return list(islice(chain.from_iterable(map(str.split, texts)), _SAMPLE_TOKENS))
+
+
+def _share(tokens: list[str], among: Container[str]) -> float:
+    return sum(token in among for token in tokens) / len(tokens) if tokens else 1.0
+
+
+def _mean_letters(tokens: list[str]) -> float:
+    text = "".join(tokens)
+    marks = 0 if text.isascii() else sum(unicodedata.category(c) in ("Mn", "Lm") for c in text)
+    return (len(text) - marks) / max(len(tokens), 1)
+
+
+def _look_like_words(tokens: list[str], phones: list[str]) -> bool:
+    if is_unspaced("".join(tokens)) and not is_unspaced("".join(phones)):
+        return True
+    length = _mean_letters(tokens)
+    is_chance = length <= _PHONE_LETTERS and len(tokens) < _TOKENS_TO_REFUSE
+    return bool(phones) and length >= _FINER * _mean_letters(phones) and not is_chance
+
+
+def _look_like_phones(tokens: list[str], words: list[str]) -> bool:
+    """Whether tokens are far shorter than `words`, and are not digits or Chinese characters."""
+    if not tokens or _mean_letters(tokens) > _PHONE_LETTERS or is_unspaced("".join(tokens)):
+        return False
+    return 2 * sum(map(str.isdigit, tokens)) < len(tokens) and _look_like_words(words, tokens)
+
+
+def slots(transcript: Transcript, split: Splitter) -> Slots:
+    """Split a transcript's text, with any alternatives that it offers."""
+    if not transcript.notation:
+        return [[split(transcript.text)]]
+    return parse_alternatives(transcript.text, lambda text: split(plain_words(text)))
+
+
+def timed_tokens(transcript: Transcript, split: Splitter) -> list[Span]:
+    """Split a transcript, giving each token the times of its word or interval.
+
+    Of any alternatives, the first is taken.
+    """
+    if not transcript.words:
+        where = transcript.span[1:]
+        return [Span(token, *where) for slot in slots(transcript, split) for token in slot[0]]
+    streams = defaultdict(list)
+    for place, word in enumerate(transcript.words):
+        streams[word.stream].append(place)
+    found: list[tuple[int, str]] = []
+    for places in streams.values():
+        texts = [transcript.words[place].text for place in places]
+        # Neighbours can change how a word is split, so the whole text decides the tokens.
+        tokens, parts = split(" ".join(texts)), list(map(split, texts))
+        owners = [place for place, part in zip(places, parts, strict=True) for _ in part]
+        owner = places[0]
+        for i, j in aligned(list(chain.from_iterable(parts)), tokens):
+            owner = owner if i is None else owners[i]
+            if j is not None:
+                found.append((owner, tokens[j]))
+    found.sort(key=lambda each: each[0])
+    return [transcript.words[place]._replace(text=token) for place, token in found]
