@@ -15,7 +15,7 @@ from phonotrellis.audio.features.whisper_hub import HubFile
 from phonotrellis.audio.features.whisper_weights import fetch_encoder
 
 sys.path.append(str(ROOT))
-from tests.audio.features.whisper_reference import float_layers, relative_error
+from tests.audio.features.whisper_reference import float_layers
 
 _START = """
 import sys, time, numba, numpy
@@ -38,16 +38,15 @@ def speed(encoder, speech, seconds):
     return 60 / in_process(lambda: [encoder.encode(clip) for clip in clips])[0]
 
 
-def errors_by_layer(encoder, clips):
+def frame_errors(encoder, clips):
+    """The relative error of each frame, by layer."""
     checkpoint = Checkpoint(encoder.name, HubFile(encoder.name).read)
     tensors = dict(checkpoint.tensors(STEM)[0])
     for layer in range(encoder.layers):
         tensors |= {f"layers.{layer}.{key}": x for key, x in checkpoint.tensors(layer)[0].items()}
-    errors = [
-        list(map(relative_error, encoder.encode_layers(clip), float_layers(tensors, clip)))
-        for clip in clips
-    ]
-    return np.mean(errors, axis=0)
+    found = np.hstack([encoder.encode_layers(clip) for clip in clips])
+    expected = np.hstack([float_layers(tensors, clip) for clip in clips])
+    return np.linalg.norm(found - expected, axis=2) / np.linalg.norm(expected, axis=2)
 
 
 def main(name="whisper-base", layers=None):
@@ -60,7 +59,9 @@ def main(name="whisper-base", layers=None):
     with scratch():
         cost = whole_process([sys.executable, "-c", _START, name, encoder.layers])
     print(f"a process that encodes 3 s: {cost}; {cost.output.strip()} s after importing numba")
-    print("relative error by layer:", *(f"{x:.1%}" for x in errors_by_layer(encoder, clips)))
+    errors = frame_errors(encoder, clips)
+    print("relative error by layer, median frame:", *(f"{np.median(x):.1%}" for x in errors))
+    print("and root mean square:", *(f"{np.sqrt(np.mean(x**2)):.1%}" for x in errors))
 
 
 if __name__ == "__main__":

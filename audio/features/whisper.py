@@ -18,8 +18,9 @@ from phonotrellis.decoder.jit.int8 import LARGEST_WEIGHT
 from phonotrellis.decoder.jit.lanes import WIDTH
 from phonotrellis.decoder.jit.matrices import aligned
 from phonotrellis.decoder.neural import transformer
+from phonotrellis.decoder.neural.spectra import log_mel
 from phonotrellis.decoder.neural.transformer import HEAD, Linear, padded, zeros
-from phonotrellis.errors import PhonotrellisError
+from phonotrellis.errors import PhonotrellisError, checked_array, require
 
 RATE = 16000
 STEP = 320  # Samples from one frame to the next. There are two spectra to a frame.
@@ -70,8 +71,8 @@ class WhisperEncoder:
             PhonotrellisError: An array is missing or unknown, or has a wrong type, shape or value.
         """
         reader = _Reader(arrays)
-        filters = reader.take("filters", np.float32, TRANSFORM_SIZE // 2 + 1, -WIDTH)
-        positions = reader.take("positions", np.float16, POSITIONS, -HEAD)
+        filters = reader.take("filters", "f4", TRANSFORM_SIZE // 2 + 1, -WIDTH)
+        positions = reader.take("positions", "f2", POSITIONS, -HEAD)
         bands, width = filters.shape[1], positions.shape[1]
         stem = reader.linear("conv1", 3 * bands, width), reader.linear("conv2", 3 * width, width)
         layers: list[tuple[Linear, Linear, Linear, Linear]] = []
@@ -134,8 +135,8 @@ class WhisperEncoder:
                 if number >= first_output:
                     out = outputs[number - first_output][kept.start : kept.stop]
                     transformer.layer_norm(hidden, kept.start - seen.start, out)
-        if not np.isfinite(outputs[-1][:, 0]).all():  # Layer norm spreads it to every channel.
-            raise PhonotrellisError("damaged encoder: its numbers overflow")
+        # Layer norm spreads an overflow to every channel of its frame.
+        require(np.isfinite(outputs[-1][:, 0]).all(), "encoder: its numbers overflow")
         return outputs
 
     def _log_mel(self, samples: Floats, frames: range) -> Floats:
@@ -150,7 +151,7 @@ class WhisperEncoder:
         for first in range(0, count, _SPECTRA_AT_ONCE):
             spectra = np.fft.rfft(windows[first : first + _SPECTRA_AT_ONCE] * _HANN, norm="ortho")
             pairs, power = spectra.view(np.float32).ravel(), np.empty(spectra.size, np.float32)
-            transformer.log_mel(pairs, power, self._filters, MEL_FLOOR, mels, 1 + first)
+            log_mel(pairs, power, self._filters, MEL_FLOOR, mels, 1 + first)
         mels[(1 + count) * bands :] = 0
         return mels
 
@@ -181,24 +182,17 @@ class _Reader:
         self.unread = set(arrays)
         self.kept: dict[str, NDArray[Any]] = {}
 
-    def take(self, key: str, kind: type[np.generic], *shape: int) -> NDArray[Any]:
-        """A copy of one array. In `shape`, -n stands for any multiple of n."""
-        if key not in self.unread:
-            raise PhonotrellisError(f"damaged encoder: it lacks {key}")
-        self.unread.remove(key)
-        array = np.asarray(self._arrays[key])
-        fits = array.ndim == len(shape) and all(
-            size == wanted if wanted > 0 else 0 < size <= _MOST_CHANNELS and size % wanted == 0
-            for size, wanted in zip(array.shape, shape, strict=True)
-        )
-        if array.dtype != kind or not fits:
-            raise PhonotrellisError(f"damaged encoder: {key} has the wrong type or shape")
+    def take(self, key: str, kind: str, *shape: int) -> NDArray[Any]:
+        """A copy of one array, on a cache line. In `shape`, -n stands for any multiple of n."""
+        limit = LARGEST_WEIGHT if kind == "i1" else _LARGEST_FLOAT
+        lengths = [length if length > 0 else None for length in shape]
+        array = checked_array(self._arrays, key, kind, lengths, low=-limit, high=limit)
+        for length, wanted in zip(array.shape, shape, strict=True):
+            whole = wanted > 0 or (0 < length <= _MOST_CHANNELS and length % wanted == 0)
+            require(whole, f"array {key}: wrong type or shape")
         copy = zeros(kind, array.size).reshape(array.shape)
         copy[...] = array
-        values = copy.astype(np.float32) if kind is np.float16 else copy  # Much quicker to search.
-        limit = LARGEST_WEIGHT if kind is np.int8 else _LARGEST_FLOAT
-        if not -limit <= values.min() <= values.max() <= limit:
-            raise PhonotrellisError(f"damaged encoder: {key} has values out of range")
+        self.unread.remove(key)
         self.kept[key] = copy.view()
         self.kept[key].flags.writeable = False
         return copy
@@ -206,13 +200,13 @@ class _Reader:
     def linear(self, name: str, inputs: int, outputs: int) -> Linear:
         """One affine map, whose inputs are padded to whole blocks of the Hadamard transform."""
         terms = inputs + -inputs % HEAD
-        bias = self.take(f"{name}.bias", np.float32, outputs)
+        bias = self.take(f"{name}.bias", "f4", outputs)
         columns = len(bias)
         linear = Linear(
-            self.take(f"{name}.gain", np.float32, terms),
-            self.take(f"{name}.weights", np.int8, columns // WIDTH, terms // 4, WIDTH, 4).ravel(),
+            self.take(f"{name}.gain", "f4", terms),
+            self.take(f"{name}.weights", "i1", columns // WIDTH, terms // 4, WIDTH, 4).ravel(),
             zeros(np.int32, columns),
-            self.take(f"{name}.scales", np.float32, columns),
+            self.take(f"{name}.scales", "f4", columns),
             bias,
         )
         transformer.find_offsets(linear, terms, columns, transformer.ZERO)

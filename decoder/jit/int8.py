@@ -8,6 +8,7 @@ Weights lie in panels of 16 columns. A panel holds four terms of its first colum
 second, and so on, then the next four terms of each. These operations exist only inside kernels.
 """
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import product
@@ -47,8 +48,9 @@ def _dot_vnni(builder: Any, sums: Any, codes: Any, weights: Any) -> Any:
     return _call(builder, name, sums.type, sums, codes, weights)
 
 
-def _dot_avx(builder: Any, sums: Any, codes: Any, weights: Any) -> Any:
+def _dot_x86(builder: Any, sums: Any, codes: Any, weights: Any) -> Any:
     first, second = {
+        4: ("llvm.x86.ssse3.pmadd.ub.sw.128", "llvm.x86.sse2.pmadd.wd"),
         8: ("llvm.x86.avx2.pmadd.ub.sw", "llvm.x86.avx2.pmadd.wd"),
         16: ("llvm.x86.avx512.pmaddubs.w.512", "llvm.x86.avx512.pmaddw.d.512"),
     }[sums.type.count]
@@ -91,13 +93,17 @@ def _instructions() -> _Instructions:
         with suppress(RuntimeError):  # LLVM cannot list them on every system.
             features = binding.get_host_cpu_features().flatten().split(",")
     if "+avx512bw" in features:
-        return _Instructions(_dot_vnni if "+avx512vnni" in features else _dot_avx, 16, 6, 64)
+        return _Instructions(_dot_vnni if "+avx512vnni" in features else _dot_x86, 16, 6, 64)
     if "+avxvnni" in features:
         return _Instructions(_dot_vnni, 8, 6, 16)
     if "+avx2" in features:
-        return _Instructions(_dot_avx, 8, 4, 16)
+        return _Instructions(_dot_x86, 8, 4, 16)
+    if "+ssse3" in features:
+        return _Instructions(_dot_x86, 4, 2, 16)
     # LLVM lists few of an ARM processor's features, but knows them from its name.
-    if "+dotprod" in features or name.startswith(("apple-m", "neoverse", "oryon", "cortex-a76")):
+    if "+dotprod" in features or re.match(
+        "apple-m|ampere|neoverse|oryon|cortex-(x|a55|a7[5-8])", name
+    ):
         return _Instructions(_dot_arm, 4, 6, 16, signed=True)
     return _Instructions(_dot_portable, 4, 2, 16, signed=True)
 

@@ -170,10 +170,11 @@ def test_every_damaged_array_is_refused(encoder):
         damaged += [arrays | {key: other} for other in wrong]
         damaged.append({other: arrays[other] for other in arrays if other != key})
     for each in damaged:
-        with pytest.raises(PhonotrellisError, match=r"^damaged encoder: "):
+        with pytest.raises(PhonotrellisError, match=r"^damaged "):
             WhisperEncoder.from_arrays("mine", each)
 
 
+@pytest.mark.filterwarnings("ignore:overflow encountered in cast")
 def test_weights_that_overflow_give_an_error_and_no_features(encoder, speech, monkeypatch):
     monkeypatch.setattr(whisper, "_LARGEST_FLOAT", 1e20)  # An easy way to get there.
     huge = {

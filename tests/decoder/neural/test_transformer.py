@@ -1,4 +1,5 @@
 import os
+import platform
 import subprocess
 import sys
 
@@ -32,9 +33,12 @@ def test_products_are_exact_even_at_the_extremes():
         assert np.array_equal(out.reshape(rows, columns), (codes - zero) @ weights)
 
 
-@pytest.mark.parametrize("features", ["", "+avx2", "+avx2,+avxvnni", "+avx512f,+avx512bw"])
+@pytest.mark.parametrize(
+    "features", ["", "+ssse3", "+avx2", "+avx2,+avxvnni", "+avx512f,+avx512bw"]
+)
 def test_so_are_those_of_lesser_processors(features):
-    if not set(features.split(",")) <= {"", *binding.get_host_cpu_features().flatten().split(",")}:
+    host = binding.get_host_cpu_features().flatten() if platform.machine() == "x86_64" else ""
+    if not set(features.split(",")) <= {"", *host.split(",")}:
         pytest.skip("this processor cannot run those instructions")
     settings = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": features}
     environment = os.environ | settings | {"PYTHONPATH": os.pathsep.join(sys.path)}
