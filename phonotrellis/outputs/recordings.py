@@ -9,30 +9,31 @@ from phonotrellis.audio.reading.sources import audio_info
 from phonotrellis.corpora import Utterance
 from phonotrellis.results import Result
 
+_Recording = tuple[Path, str]  # A file, and the corpus's id for it.
+
 
 def join_recordings(utterances: Sequence[Utterance], results: Iterable[Result]) -> Iterator[Result]:
     """Yield each recording's result as soon as all its parts have come.
 
     Args:
         utterances: A corpus's utterances.
-        results: Results under those utterances' names. Failures and whole recordings pass through.
+        results: One for each, under its name. Failures and whole recordings pass through.
     """
     names = _joined_names(utterances)
     parts = {each.name: each for each in utterances if _is_part(each)}
-    awaited = Counter(each.path for each in parts.values())
-    held: dict[Path, list[tuple[Utterance, Result]]] = defaultdict(list)
+    awaited = Counter(map(_recording, parts.values()))
+    held: dict[_Recording, list[tuple[Utterance, Result]]] = defaultdict(list)
     for result in results:
         part = parts.get(result.name)
         if part is None or result.error:
             yield result
-        else:
-            held[part.path].append((part, result))
         if part is not None:
-            awaited[part.path] -= 1
-            if not awaited[part.path] and part.path in held:
-                yield _joined(held.pop(part.path), part.path, names[part.path])
-    for path, incomplete in held.items():
-        yield _joined(incomplete, path, names[path])
+            recording = _recording(part)
+            if not result.error:
+                held[recording].append((part, result))
+            awaited[recording] -= 1
+            if not awaited[recording] and recording in held:
+                yield _joined(held.pop(recording), part.path, names[recording])
 
 
 def recording_names(utterances: Sequence[Utterance]) -> list[str]:
@@ -45,24 +46,21 @@ def _is_part(utterance: Utterance) -> bool:
     return utterance.start > 0 or utterance.end is not None or utterance.channel is not None
 
 
-def _joined_names(utterances: Sequence[Utterance]) -> dict[Path, str]:
-    """Give each recording that comes in parts an id that no other has."""
+def _recording(utterance: Utterance) -> _Recording:
+    return utterance.path, utterance.recording or utterance.path.stem
+
+
+def _joined_names(utterances: Sequence[Utterance]) -> dict[_Recording, str]:
+    """Give each recording that comes in parts its id, numbered if another has it already."""
     uses = Counter(each.name for each in utterances if not _is_part(each))
-    names: dict[Path, str] = {}
-    for each in utterances:
-        if _is_part(each) and each.path not in names:
-            name = wanted = _recording_id(each)
-            while name in uses:
-                uses[wanted] += 1
-                name = f"{wanted}-{uses[wanted]}"
-            names[each.path], uses[name] = name, 1
+    names = {}
+    for path, wanted in dict.fromkeys(map(_recording, filter(_is_part, utterances))):
+        name = wanted
+        while name in uses:
+            uses[wanted] += 1
+            name = f"{wanted}-{uses[wanted]}"
+        names[path, wanted], uses[name] = name, 1
     return names
-
-
-def _recording_id(utterance: Utterance) -> str:
-    names = utterance.name, utterance.name.rpartition("-")[0]
-    stem = utterance.path.stem
-    return next((name for name in names if name.rpartition("/")[2] == stem), stem)
 
 
 def _joined(parts: list[tuple[Utterance, Result]], path: Path, name: str) -> Result:
