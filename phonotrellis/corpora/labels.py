@@ -15,8 +15,9 @@ from phonotrellis.errors import PhonotrellisError
 if TYPE_CHECKING:
     from phonotrellis.audio.reading.sources import AudioInfo
 
-_TIME = r"(\d{1,12}(?::\d\d){0,2}(?:[.,]\d+)?)"
-_START_END_LABEL = re.compile(rf"{_TIME}\s+{_TIME}(?:\s+(.*))?")
+# A comma is a decimal mark only between tabs or semicolons, or `1,000 2,000 people` would be times.
+_TIME = r'"?(\d{1,12}(?::\d\d){0,2}(?:\.\d+(?:[eE][-+]?0\d)?|,\d+(?="?[\t;]))?)"?'
+_START_END_LABEL = re.compile(rf"{_TIME}[\s,;]+{_TIME}(?:[\s,;]+(.*))?")
 _END_COLOUR_LABEL = re.compile(rf"{_TIME}\s+\d+(?:\s+(.*))?")  # xlabel, which Festival writes.
 _HTK_SCORE = re.compile(r"(?<=\S)\s+-\d+\.\d+(?:\s.*)?")  # With any labels of higher levels.
 _HTK_TICKS_A_SECOND = 10**7
@@ -38,13 +39,8 @@ def read_labels(text: str, header: "Callable[[], AudioInfo | None]") -> list[Int
     lines = [line for raw in text.split("\n") if (line := raw.strip()) and line[:2] != "\\\t"]
     if "#" in lines[:20] and (intervals := _xlabel(lines[lines.index("#") + 1 :])):
         return intervals
-    rows = []
-    for line in lines:
-        if match := _START_END_LABEL.fullmatch(line):
-            rows.append(match)
-        elif not rows or len(lines) < 3:
-            return None
-    if 2 * len(rows) <= len(lines):
+    rows = [match for line in lines if (match := _START_END_LABEL.fullmatch(line))]
+    if not rows or (len(rows) < len(lines) and len(rows) < max(2, len(lines) / 3)):
         return None
     spans = [(seconds(row[1]), seconds(row[2])) for row in rows]
     labels = [_HTK_SCORE.sub("", row[3] or "") for row in rows]
@@ -69,7 +65,7 @@ def read_labels(text: str, header: "Callable[[], AudioInfo | None]") -> list[Int
     if len(rows) < len(lines):
         stray = next(line for line in lines if not _START_END_LABEL.fullmatch(line))
         raise PhonotrellisError(
-            f"the line {stray[:40]!r} lacks the times that others have; add them"
+            f"the line {stray[:40]!r} lacks the times that others have; add them or remove it"
         )
     return [
         Interval(start / unit, end / unit, label)

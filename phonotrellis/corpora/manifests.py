@@ -5,6 +5,7 @@ import math
 import os
 import posixpath
 import re
+import unicodedata
 from collections import defaultdict
 from dataclasses import replace
 from functools import partial
@@ -36,6 +37,7 @@ _AUDIO_FOLDERS = ("clips", "wavs", "wav")  # Where Common Voice and LJSpeech kee
 _IMPLIED_SUFFIXES = ("", ".wav", ".flac", ".mp3")
 # A segment of this many whole "seconds" is checked against the audio, as it may be milliseconds.
 _SUSPECT_SECONDS = 100
+_MIN_COUNTED_SECONDS = 0.05  # Below this, `1.700` in a column of milliseconds meant 1700.
 
 
 class _Entry(NamedTuple):
@@ -133,7 +135,7 @@ class _RowReader:
         below = without_suffix(posixpath.normpath(typed)).removeprefix(self._absolute)
         name = re.sub(r"^(?:[A-Za-z]:/|\.\./|/)+", "", below)
         # For a file outside the manifest's folder, the first folder of its path says nothing.
-        speaker = row.get("speaker") or (
+        speaker = unicodedata.normalize("NFC", row.get("speaker") or "") or (
             speaker_of(name, self._flat_speaker) if name == below else folder_name(audio.parent)
         )
         start, end = self._span(row, columns, audio) if columns else (None, None)
@@ -172,6 +174,11 @@ class _RowReader:
         if end is None and start is not None and (duration := time("duration")) is not None:
             end = start + duration
         times.check_span(start or 0.0, end)
+        counted = any(column.unit in ("ms", times.SAMPLES) for column in columns.values())
+        if counted and end and end - (start or 0) < _MIN_COUNTED_SECONDS:
+            raise PhonotrellisError(
+                f"lasts only {end - (start or 0):g} s; check the unit, and remove thousands points"
+            )
         if end and end.is_integer() and end - (start or 0) >= _SUSPECT_SECONDS:
             header = self._found.header(audio)
             if header and end > header.seconds + 1:

@@ -157,7 +157,7 @@ def _ljspeech_headings(text: str) -> tuple[str, ...] | None:
     Speech synthesis toolkits also write `id|text`, `id|speaker|text` and `id|text|speaker`.
     """
     lines = [line for line in _top_lines(text) if line.strip()]
-    rows = [cells for line in lines if len(cells := line.strip().split("|")) in (2, 3)]
+    rows = [cells for line in lines if len(cells := line.rstrip("| \t").split("|")) in (2, 3)]
     if 2 * len(rows) <= len(lines) or any("\t" in cells[0] for cells in rows):
         return None
     second, third = ([cells[at].strip() for cells in rows if at < len(cells)] for at in (1, 2))

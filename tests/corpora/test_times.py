@@ -112,6 +112,9 @@ def test_milliseconds_without_a_unit_are_not_taken_for_seconds(files, silence):
     files(table("start;end", "0;1500"))
     with pytest.raises(PhonotrellisError, match=r"m.csv:2: ends at 1500 s.*start_ms"):
         read_corpus("m.csv")
+    files(table("start_ms;end_ms", "0;1.500"))
+    with pytest.raises(PhonotrellisError, match="remove thousands points"):
+        read_corpus("m.csv")
 
 
 def test_rows_that_repeat_a_recording_need_times_or_channels(files):
@@ -135,6 +138,7 @@ def test_rows_that_repeat_a_recording_need_times_or_channels(files):
         ("0 3000000 sil\n3000000 9000000 hello -81.5\n", 16000, [(0.3, 0.9, "hello")]),
         ("0\t900\tcall me\n1000\t1900\tnow", 8000, [(0, 0.9, "call me"), (1, 1.9, "now")]),
         ("0.500000\t0.900000\t7\n\\\t100\t900\n", 16000, [(0.5, 0.9, "7")]),
+        ('"0,5";"0,9";call\n1;1,5;me', 16000, [(0.5, 0.9, "call"), (1, 1.5, "me")]),
         ("0.1 1.9 call me", 16000, [(0.1, 1.9, "call me")]),
         ("separator ;\n#\n0.5 125 pau\n1.0 125 call\n1.5 125 me", 16000, [(0.5, 1.5, "call me")]),
     ],
@@ -153,6 +157,8 @@ def test_label_files(files, silence, text, rate, expected):
         "1990 2000 was a decade",
         "0 1500 metres",
         "0 32000",
+        "1,000 2,000 people",
+        "Years:\n1990 2000 and so on",
         "10:30 11:30 lunch",
         "2.5 3.5 litres",
         "555 0123 4567",
@@ -169,6 +175,7 @@ def test_a_transcript_may_begin_with_numbers(files, silence, text):
     [
         ("0 640000 far too long", "no unit that fits"),
         ("0.0 0.1 h\n0.1 0.2 eh\n0.2 0.3 l\n0.3 0.4 ow", "phones"),
+        ("My labels\n0.0 0.5 one\n0.5 1.0 two", "'My labels' lacks the times"),
         ("0.0 0.5 one\n0.5 1.0 two\nthree", "'three' lacks the times"),
     ],
 )

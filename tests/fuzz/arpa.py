@@ -9,6 +9,7 @@ with atheris.instrument_imports(include=["phonotrellis"]):
 
 SEEDS = [
     NgramModel.estimate(["a b a", "b c"], 3).to_arpa(),
+    "iARPA\n" + NgramModel.estimate(["a b é"], 3).to_arpa(),
     "note\n\\data\\\nngram 1=3\n\\1-grams:\n-1 A -.5\n-inf a\n-2 <unk> 1\n"
     "\\2-grams:\n\\3-grams:\n-1e-1 A a A\n-0.2 A A <unk>\n",
 ]

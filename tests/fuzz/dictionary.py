@@ -16,6 +16,7 @@ SEEDS = [
     ";;; note\nREAD  R IY1 D\nREAD(2) R EH1 D # past\n#hash R D\na. EY\nbare\n",
     "a\t0.5\t0.1\t1.0\t2.0\tx y\nb\t1\ty\ntén: 1e-3 t e\u0303\n$1,000.5 x\n21st y\n",
     'Title\nword,phones\n"a ""b","x y"\nc,z\n10:05,x\n',
+    "dog [woof] 0.5 d ao g sp\nice cream ay s k sp\n-1/2 /h a f/\nc#1½ [] s iy\n",
     "ng = ŋ\n^h -\ne$ @\n한국 h a\nक़ि k i\nきょー o\nเม m\nሰላም s\n",
 ]
 

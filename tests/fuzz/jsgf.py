@@ -6,13 +6,19 @@ from harness import fuzz
 
 with atheris.instrument_imports(include=["phonotrellis"]):
     import phonotrellis.lexicon.grammar.jsgf  # noqa: F401
-    from phonotrellis.lexicon.grammar.compiling import read_grammar
+    from phonotrellis.lexicon.grammar.compiling import grammar_files, read_grammar
 
 SEEDS = [
     '#JSGF V1.0;\ngrammar g;\npublic <a> = /2/ x [y] {t} | /.5/ ("z w" <b>)+ <a>;<b>=x* <NULL>;',
+    "public <a> = 1/2 | C++ | -5 x+;",
     "import <o.*>; // c\npublic <a> = <n> <o.n> | <VOID> | ([x] | y*)* /* c */;",
     "public <a> = /1e9/ [<b>] | /1e-9/ x <a>; public <b> = x | x y <a>;",
 ]
+
+
+def read(path):
+    assert grammar_files(path)
+    return read_grammar(path)
 
 
 def check(graph):
@@ -24,4 +30,4 @@ def check(graph):
 
 
 if __name__ == "__main__":
-    fuzz(read_grammar, check, SEEDS, [("o.gram", "grammar o; public <n> = one | two [<n>];")])
+    fuzz(read, check, SEEDS, [("o.gram", "grammar o; public <n> = one | two [<n>];")])
