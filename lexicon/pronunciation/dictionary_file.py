@@ -32,6 +32,7 @@ _VOWELS = {
     *("EY", "IH", "IX", "IY", "OW", "OY", "UH", "UW", "UX"),
 }
 _ARPABET = {*_VOWELS, *"BDFGKLMNPRSTVWYZ", "CH", "DH", "DX", "HH", "JH", "NG", "SH", "TH", "ZH"}
+_PAUSES = ("sp", "sil")
 _SYLLABLE = re.compile("[aeiouy][^aeiouy]|[^aeiouy][aeiouy]", re.IGNORECASE)
 _VARIANT = re.compile(r"(?<=.)\(\d+\)$")
 _DECIMAL = re.compile(r"-?(\d*[.,]\d+|\d+\.|\d+(\.\d*)?(?=[eE]-\d))([eE][-+]?\d+)?")
@@ -55,8 +56,9 @@ def read_entries(path: str | os.PathLike[str], phones: Collection[str] | None) -
         lines = _with_whole_headwords(lines)
     lines, probabilities = _take_probabilities(lines, source)
     layout.refuse_misplaced(lines, source)
-    lines = _without_short_pauses(lines)
     symbols = set(chain.from_iterable(fields for _, _, fields in lines))
+    if not symbols.isdisjoint(_PAUSES):
+        lines = _without_short_pauses(lines)
     unstressed = _without_stress(symbols, phones)
     lacking = set() if phones is None else {unstressed.get(s, s) for s in symbols} - set(phones)
     entries, faults = [], []
@@ -185,6 +187,8 @@ def _without_brackets(lines: list[Line], source: str) -> list[Line]:
 
 def _with_whole_headwords(lines: list[Line]) -> list[Line]:
     """Give a headword with a space in it, as in `ice cream AY S K R IY M`, its other words back."""
+    if all(first.rstrip("012") in _ARPABET for first in {f[0] for _, _, f in lines if f}):
+        return lines
     # The later half of a line holds phones, however many words come before them.
     halves = (fields[len(fields) // 2 :] for _, _, fields in lines if len(fields) > 1)
     phones = set(chain.from_iterable(halves))
@@ -216,7 +220,7 @@ def _has_syllable(field: str) -> bool:
 
 def _without_short_pauses(lines: list[Line]) -> list[Line]:
     """Drop the `sp` or `sil` that ends each entry for HTK. Here a pause may follow any word."""
-    paused = [len(fields) > 1 and fields[-1] in ("sp", "sil") for _, _, fields in lines]
+    paused = [len(fields) > 1 and fields[-1] in _PAUSES for _, _, fields in lines]
     if 2 * sum(paused) <= len(lines):
         return lines
     return [

@@ -101,7 +101,8 @@ class _RowReader:
         groups = defaultdict(list)
         for row in rows:
             groups[row.headings].append(row)
-        chosen, unused = {}, []
+        chosen = {}
+        unused: list[str] = []
         for headings, group in groups.items():
             taken = named_columns(headings).values()
             spare = {
