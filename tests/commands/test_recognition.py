@@ -86,7 +86,7 @@ def test_compiling_is_announced_once_and_only_when_it_happens(demo, tmp_path):
         logging.basicConfig()
         logging.getLogger("phonotrellis").setLevel("INFO")
         lattice = Lattice(numpy.zeros(0, LINK), 0.0)
-        lattice.best, lattice.rivals(1.0)
+        lattice.best, lattice.competitors(1.0)
     """
     command = ["env", f"NUMBA_CACHE_DIR={tmp_path}", sys.executable, "-c", code]
     for count in 1, 0:
