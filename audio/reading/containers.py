@@ -1,27 +1,23 @@
-"""Everything but plain WAV: libsndfile where it is exact, and FFmpeg's libraries for the rest."""
+"""Choosing the decoder for a file that is not plain WAV.
 
-import itertools
+libsndfile takes the formats in which it can seek to the exact sample: FLAC, Ogg, SPHERE, AIFF and
+their like. FFmpeg takes the rest.
+"""
+
 import os
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
-import numpy as np
+from phonotrellis.audio.reading.ffmpeg import Ffmpeg
+from phonotrellis.audio.reading.samples import Samples
+from phonotrellis.audio.reading.wave import cut_off, damaged
 
-from phonotrellis.audio.reading.samples import Samples, scaled
-from phonotrellis.audio.reading.wave import Input, cut_off
-from phonotrellis.errors import PhonotrellisError
-
-# Playlists are left out, so that reading a file never opens another file or an address.
-_DEMUXERS = "aac,ac3,aiff,amr,ape,asf,au,avi,caf,flac,matroska,mov,mp3,nistsphere,ogg,w64,wav,wv"
 _SOUNDFILE_MAGIC = re.compile(rb"fLaC|OggS|NIST|FORM|RIF[FX]|riff|RF64|\.snd|caff")
 _UNKNOWN_LENGTH = 2**62
 _OGG_PAGE_BYTES = 1 << 16
 _VORBIS_PAGE_FRAMES = 255 * 2048
-# Lossy decoders need some audio before the first sample wanted, and pad or trim the last frame.
-_RUN_UP_SECONDS = 1.0
-_SLACK_SECONDS = 0.2
 
 
 class Soundfile:
@@ -67,85 +63,7 @@ class Soundfile:
                 yield position, block
                 position += wanted
         except RuntimeError as error:
-            raise _damaged(position / self.rate) from error
-
-
-class Ffmpeg:
-    """The first audio track of a file or pipe that FFmpeg reads."""
-
-    def __init__(self, source: BinaryIO | Input, stack: ExitStack, *, estimated: bool) -> None:
-        """`estimated` says that the duration is unknown, or only a guess from the bit rate."""
-        import av
-
-        self._live = isinstance(source, Input)
-        options = {"format_whitelist": _DEMUXERS}
-        if self._live:
-            options |= {"probesize": "2048", "analyzeduration": "1"}
-        # Before version 19, which has no such option, a tag that is not UTF-8 would be an error.
-        older = int(av.__version__.partition(".")[0]) < 19
-        lenient: dict[str, Any] = {"metadata_errors": "ignore"} if older else {}
-        try:
-            self._container = av.open(source, "r", options=options, **lenient)
-            stack.callback(self._container.close)
-            self._track = self._container.streams.audio[0]
-            self._decoded = self._container.decode(self._track)
-            self._opening = next(self._decoded, None)
-            # Only FLAC's header tells a recording of nothing from one that has been lost.
-            empty = self._container.format.name == "flac" and not self._track.duration
-            if self._opening is None and not (empty and self._track.codec_context.sample_rate):
-                raise EOFError
-        except (av.FFmpegError, OSError, IndexError, EOFError) as error:
-            raise PhonotrellisError(
-                "not audio in a known format, or cut off; convert it to WAV or FLAC"
-            ) from error
-        shape = self._opening or self._track.codec_context
-        self.rate: int = shape.sample_rate
-        self.channels = len(shape.layout.channels)
-        self.length: int | None = None
-        if not estimated and self._container.format.name.startswith(("mov", "matroska", "mp3")):
-            if self._track.duration and self._track.time_base:
-                self.length = round(self._track.duration * self._track.time_base * self.rate)
-            elif self._container.duration and len(self._container.streams) == 1:
-                self.length = round(self._container.duration / av.time_base * self.rate)
-
-    def frames(self, first: int, size: int) -> Iterator[tuple[int, Samples]]:
-        """Yield the position and frames by channels of each block, from `first` or before it."""
-        import av
-
-        if self._opening is None:
-            return
-        position, held = 0, 0
-        pieces: list[Samples] = []
-        opening, decoded = self._opening, self._decoded
-        try:
-            skipped = first / self.rate - _RUN_UP_SECONDS
-            if skipped > 0 and not self._live and opening.pts is not None and self._track.time_base:
-                target = opening.pts + int(skipped / self._track.time_base)
-                self._container.seek(target, stream=self._track)
-                decoded = self._container.decode(self._track)
-                if (landed := next(decoded, None)) is None:
-                    return
-                ticks = (landed.pts or 0) - opening.pts
-                position, opening = round(ticks * self._track.time_base * self.rate), landed
-            for frame in itertools.chain([opening], decoded):
-                if (frame.sample_rate, len(frame.layout.channels)) != (self.rate, self.channels):
-                    raise PhonotrellisError(
-                        f"the rate or channels change at {(position + held) / self.rate:.2f} s; "
-                        "convert it to WAV or FLAC"
-                    )
-                array = scaled(frame.to_ndarray())
-                planar = frame.format.is_planar
-                pieces.append(array.T if planar else array.reshape(-1, self.channels))
-                held += frame.samples
-                if self._live or held >= size:
-                    yield position, np.concatenate(pieces)
-                    position, held, pieces = position + held, 0, []
-        except av.FFmpegError as error:
-            raise _damaged((position + held) / self.rate) from error
-        if self.length and position + held < self.length - _SLACK_SECONDS * self.rate:
-            raise cut_off((position + held) / self.rate, self.length / self.rate)
-        if pieces:
-            yield position, np.concatenate(pieces)
+            raise damaged(position / self.rate) from error
 
 
 def open_container(file: BinaryIO, stack: ExitStack) -> Soundfile | Ffmpeg:
@@ -162,12 +80,7 @@ def open_container(file: BinaryIO, stack: ExitStack) -> Soundfile | Ffmpeg:
             sound.check_whole(head)
             if sound.knows_length:
                 return sound
-    # MP3 and raw AAC state their length only in an optional tag.
-    framed = head.startswith((b"ID3", b"\xff"))
-    estimated = framed and b"Xing" not in head and b"Info" not in head
-    os.lseek(file.fileno(), 0, os.SEEK_SET)
-    fresh = stack.enter_context(open(file.fileno(), "rb", closefd=False))  # noqa: SIM115
-    return Ffmpeg(fresh, stack, estimated=estimated)
+    return Ffmpeg(file, stack)
 
 
 def _is_chained(file: BinaryIO, head: bytes) -> bool:
@@ -176,9 +89,3 @@ def _is_chained(file: BinaryIO, head: bytes) -> bool:
     _, found, page = file.read().rpartition(b"OggS\0")
     serial = page[9:13]
     return bool(found) and len(serial) == 4 and serial != head[14:18]
-
-
-def _damaged(seconds: float) -> PhonotrellisError:
-    return PhonotrellisError(
-        f"damaged or cut off after {seconds:.2f} s; copy or export the file again"
-    )

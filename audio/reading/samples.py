@@ -1,4 +1,4 @@
-"""Arrays of samples: scaling, mixing channels and changing the rate."""
+"""Arrays of samples: scaling to floats, downmixing to mono, and resampling with soxr."""
 
 import numpy as np
 import soxr
@@ -24,10 +24,14 @@ def check_rate(rate: float) -> None:
 
 
 def as_mono(samples: ArrayLike | bytes, channel: int | None = None) -> Samples:
-    """Return samples, or frames by channels, as one channel with full scale at 1.
+    """Return one `channel` of what `as_frames` takes, counted from 1, or else their mix."""
+    return Mixer(channel).mix(as_frames(samples))
+
+
+def as_frames(samples: ArrayLike | bytes) -> Samples:
+    """Return mono or multichannel samples as frames by channels, with full scale at 1.
 
     Integers are scaled by their type; plain Python integers and bytes count as 16-bit audio.
-    `channel` picks one channel, from 1. Without it they are mixed.
     """
     try:
         raw = isinstance(samples, bytes | bytearray)
@@ -45,13 +49,13 @@ def as_mono(samples: ArrayLike | bytes, channel: int | None = None) -> Samples:
         array = array.T  # Channels by frames, as librosa and torchaudio give them.
     if not 0 < array.shape[1] <= MOST_CHANNELS:
         raise PhonotrellisError(f"samples of shape {array.shape} are not frames by channels")
-    return Mixer(channel).mix(scaled(array))
+    return scaled(array)
 
 
 def scaled(array: NDArray[np.number]) -> Samples:
     """Return integers or floats as float32 with full scale at 1."""
     if array.dtype.kind == "f":
-        with np.errstate(over="ignore", invalid="ignore"):  # Mixer refuses what does not fit.
+        with np.errstate(over="ignore", invalid="ignore"):  # check_samples refuses these.
             return array.astype(np.float32, copy=False)
     bits = 8 * array.itemsize
     if bits == 64:
@@ -65,12 +69,23 @@ def scaled(array: NDArray[np.number]) -> Samples:
     return floats
 
 
+def check_samples(frames: Samples) -> None:
+    """Refuse values that no recording has."""
+    if frames.size and not -_LARGEST_SAMPLE <= frames.min() <= frames.max() <= _LARGEST_SAMPLE:
+        raise PhonotrellisError("samples are NaN, infinite or huge; export the audio again")
+
+
 class Mixer:
-    """Turns successive blocks of frames by channels into one channel."""
+    """Downmixes successive blocks of frames by channels, or picks one `channel`, from 1.
+
+    A channel wired with the opposite polarity would cancel the speech, so it is inverted first.
+    Polarity is judged by the covariance of the channels so far, which a DC offset does not affect.
+    """
 
     def __init__(self, channel: int | None) -> None:
         self._channel = channel
-        self._products: NDArray[np.float64] | float = 0.0
+        self._count = 0
+        self._mean = self._scatter = np.zeros(1)
 
     def mix(self, frames: Samples) -> Samples:
         """Return the chosen channel, or else the mean of them all."""
@@ -81,21 +96,30 @@ class Mixer:
                     f"no channel {self._channel}; the audio has {channels}, numbered from 1"
                 )
             frames = frames[:, self._channel - 1 : self._channel]
-        if frames.size and not -_LARGEST_SAMPLE <= frames.min() <= frames.max() <= _LARGEST_SAMPLE:
-            raise PhonotrellisError("samples are NaN, infinite or huge; export the audio again")
-        if frames.shape[1] == 1:
+        check_samples(frames)
+        if frames.shape[1] == 1 or not len(frames):
             return np.ascontiguousarray(frames[:, 0])
-        # A channel wired in opposite phase would cancel the speech, so it is turned over first.
-        self._products = products = self._products + (frames.T @ frames).astype(np.float64)
-        energies = products.diagonal()
+        self._accumulate(frames)
+        energies = self._scatter.diagonal()
         loudest = energies.argmax()
-        opposed = products[loudest] < -0.5 * np.sqrt(energies[loudest] * energies)
+        opposed = self._scatter[loudest] < -0.5 * np.sqrt(energies[loudest] * energies)
         mono = frames[:, 0].copy()
         for other in range(1, channels):
             combine = np.add if opposed[other] == opposed[0] else np.subtract
             combine(mono, frames[:, other], out=mono)
         mono /= channels
         return mono
+
+    def _accumulate(self, frames: Samples) -> None:
+        """Pool a block's mean and scatter matrix with those of the blocks before it."""
+        centred = frames.T.copy()
+        mean = centred.mean(axis=1)
+        centred -= mean[:, None]
+        shift, share = mean - self._mean, len(frames) / (self._count + len(frames))
+        between = self._count * share * np.outer(shift, shift)
+        self._scatter = self._scatter + centred @ centred.T + between
+        self._mean = self._mean + share * shift
+        self._count += len(frames)
 
 
 class Resampler:

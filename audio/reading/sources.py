@@ -10,7 +10,8 @@ from typing import BinaryIO, Self
 
 import numpy as np
 
-from phonotrellis.audio.reading.containers import Ffmpeg, Soundfile, open_container
+from phonotrellis.audio.reading.containers import Soundfile, open_container
+from phonotrellis.audio.reading.ffmpeg import Ffmpeg
 from phonotrellis.audio.reading.samples import MOST_CHANNELS, Mixer, Resampler, Samples, check_rate
 from phonotrellis.audio.reading.wave import Input, Wave, open_wave
 from phonotrellis.errors import PhonotrellisError
@@ -21,6 +22,8 @@ _BLOCK_SECONDS = 30
 _MOST_BLOCK_SAMPLES = 1 << 22
 # Containers that can be decoded as they arrive: FLAC, Ogg, WebM, and MP3 with or without a tag.
 _STREAMABLE = (b"fLaC", b"OggS", b"\x1aE\xdf\xa3", b"ID3", b"\xff\xfb", b"\xff\xf3", b"\xff\xe3")
+# Those that are read out of order: SPHERE, AIFF, AVI, AU, CAF, FLV, ASF and MPEG's two streams.
+_NEED_A_FILE = b"NIST", b"FORM", b"RIFF", b".snd", b"caff", b"FLV", b"0&\xb2u", b"\0\0\1\xba", b"G@"
 
 
 @dataclass(frozen=True)
@@ -69,38 +72,53 @@ class Audio:
         channel, from 1; without it they are mixed.
         """
         with self, self._naming_errors():
-            if not 0 <= start < math.inf or not (end is None or start <= end < math.inf):
-                raise PhonotrellisError(f"cannot read from {start} s to {end} s")
-            first = round(start * self.rate)
-            last = None if end is None else round(end * self.rate)
-            size = self._block if last is None else min(self._block, max(last - first, 1024))
             mixer, resampler = Mixer(channel), Resampler(self.rate, rate)
-            reached = 0
-            for position, frames in self._decoder.frames(first, size):
-                reached = position + len(frames)
-                wanted = slice(max(first - position, 0), None if last is None else last - position)
+            for position, frames in self._stretch(start, end):
                 try:
-                    mono = mixer.mix(frames[wanted])
+                    mono = mixer.mix(frames)
                 except PhonotrellisError as error:
                     bad = np.flatnonzero(~np.isfinite(frames).all(axis=1))
                     when = f"at {(position + bad[0]) / self.rate:.2f} s, " if len(bad) else ""
                     raise PhonotrellisError(f"{when}{error}") from error
                 if len(block := resampler.feed(mono)):
                     yield block
-                if last is not None and reached >= last:
-                    break
-            if first and reached <= first:
-                raise PhonotrellisError(f"the audio ends before {start:g} s; check the times")
             if len(block := resampler.finish()):
                 yield block
+
+    def frames(self, start: float = 0.0, end: float | None = None) -> Iterator[Samples]:
+        """Yield blocks of frames by channels, at the recording's own rate and unchecked."""
+        with self, self._naming_errors():
+            yield from (frames for _, frames in self._stretch(start, end))
+
+    @property
+    def stated_seconds(self) -> float | None:
+        """The length that the header gives, if it gives one."""
+        return None if self._decoder.length is None else self._decoder.length / self.rate
 
     def info(self) -> AudioInfo:
         """Describe the recording, reading it through only if its header gives no length."""
         with self, self._naming_errors():
-            length = self._decoder.length
-            if length is None:
-                length = sum(len(frames) for _, frames in self._decoder.frames(0, self._block))
-        return AudioInfo(self.rate, length / self.rate, self.channels)
+            seconds = self.stated_seconds
+            if seconds is None:
+                seconds = sum(len(frames) for _, frames in self._stretch(0, None)) / self.rate
+        return AudioInfo(self.rate, seconds, self.channels)
+
+    def _stretch(self, start: float, end: float | None) -> Iterator[tuple[int, Samples]]:
+        """The position and the frames of each block from `start` to `end` seconds."""
+        if not 0 <= start < math.inf or not (end is None or start <= end < math.inf):
+            raise PhonotrellisError(f"cannot read from {start} s to {end} s")
+        first = round(start * self.rate)
+        last = None if end is None else round(end * self.rate)
+        size = self._block if last is None else min(self._block, max(last - first, 1024))
+        reached = 0
+        for position, frames in self._decoder.frames(first, size):
+            reached = position + len(frames)
+            wanted = slice(max(first - position, 0), None if last is None else last - position)
+            yield max(position, first), frames[wanted]
+            if last is not None and reached >= last:
+                break
+        if first and reached <= first:
+            raise PhonotrellisError(f"the audio ends before {start:g} s; check the times")
 
     @contextmanager
     def _naming_errors(self) -> Iterator[None]:
@@ -137,8 +155,10 @@ def read_audio(
 ) -> Samples:
     """Return all that `Audio.blocks` yields as one array."""
     audio = open_audio(source, raw_rate=raw_rate)
-    blocks = list(audio.blocks(rate, channel=channel, start=start, end=end))
-    return blocks[0] if len(blocks) == 1 else np.concatenate([np.empty(0, np.float32), *blocks])
+    whole = bytearray()  # It grows in place, where joining the blocks would hold them twice.
+    for block in audio.blocks(rate, channel=channel, start=start, end=end):
+        whole += block.data
+    return np.frombuffer(whole, np.float32)
 
 
 def _open(source: Source, raw_rate: int | None, stack: ExitStack) -> Wave | Soundfile | Ffmpeg:
@@ -158,14 +178,14 @@ def _open(source: Source, raw_rate: int | None, stack: ExitStack) -> Wave | Soun
     if size is not None:
         return open_container(source, stack)
     if head.startswith(_STREAMABLE):
-        return Ffmpeg(stream, stack, estimated=True)
-    if head not in (b"NIST", b"FORM", b"RIFF", b".snd", b"caff") and stream.peek(8)[4:] != b"ftyp":
+        return Ffmpeg(stream, stack)
+    if not head.startswith(_NEED_A_FILE) and stream.peek(8)[4:] != b"ftyp":
         # Waiting for the end of a live pipe of bare samples would hang.
         raise PhonotrellisError("no audio header; send WAV, or give the rate of raw 16-bit audio")
     import shutil
     import tempfile
 
     copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-    shutil.copyfileobj(stream, copy)  # These containers are read out of order.
+    shutil.copyfileobj(stream, copy)
     copy.flush()
     return open_container(copy, stack)

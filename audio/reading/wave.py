@@ -40,6 +40,13 @@ def cut_off(found: float, promised: float | None = None) -> PhonotrellisError:
     return PhonotrellisError(f"cut off at {found:.2f} s{whole}; copy or export the file again")
 
 
+def damaged(seconds: float) -> PhonotrellisError:
+    """Return the error for audio that cannot be decoded beyond `seconds`."""
+    return PhonotrellisError(
+        f"damaged or cut off after {seconds:.2f} s; copy or export the file again"
+    )
+
+
 class Input:
     """A binary stream that can be looked into before it is read, even if it is a pipe."""
 
