@@ -200,15 +200,15 @@ class Endpointer:
         numbers = [n for n, frame in enumerate(held) if frame.voiced and frame.level > least]
         voices = [held[number].bands[0] for number in numbers]
         vowels = [held[number].vowel for number in numbers]  # A bang may ring like a voice.
+        latest = len(numbers) - _LEAST_VOICE  # A softer voice must have had time to peak.
         for gap in range(_LEAST_VOICE, len(numbers)):
             if numbers[gap] - numbers[gap - 1] <= _LEAST_GAP:
                 continue
             if max(vowels[gap:]) > max(voices[:gap]) + _OTHER_SPEAKER:
                 change = gap
-            elif max(vowels[:gap]) > max(voices[gap:]) + _OTHER_SPEAKER:
-                if len(numbers) - gap >= _LEAST_VOICE:
-                    change = gap
-                    break
+            elif gap <= latest and max(vowels[:gap]) > max(voices[gap:]) + _OTHER_SPEAKER:
+                change = gap
+                break
         return self._quietest(numbers[change - 1] + 1, numbers[change]) if change else 0
 
     def _is_rustle(self, end: int) -> bool:

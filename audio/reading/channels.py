@@ -173,9 +173,9 @@ def _examine(
                 return [], True
         seconds = audio_info(source).seconds
     else:
-        if np.ndim(source) < 2 or (source := as_frames(source)).shape[1] == 1:
+        if getattr(source, "ndim", 2) < 2 or (frames := as_frames(source)).shape[1] == 1:
             return [], True
-        seconds = len(source) / _known(rate)
+        source, seconds = frames, len(frames) / _known(rate)
     end = seconds if end is None else min(end, seconds)
     spans = [(start, end)]
     if end - start > _EXCERPTS * _EXCERPT_SECONDS:
@@ -229,7 +229,7 @@ def _spectra(blocks: Iterable[Samples], rate: int) -> Iterator[Floats]:
 def _windows(values: NDArray[np.generic], before: float, after: float) -> NDArray[np.float32]:
     """For each frame, the values from `before` seconds earlier to `after` seconds later."""
     reach = _frames(before), _frames(after)
-    return sliding_window_view(np.pad(values, reach, "edge"), sum(reach) + 1)  # type: ignore[return-value]
+    return sliding_window_view(np.pad(values, reach, "edge"), sum(reach) + 1)
 
 
 def _frames(seconds: float) -> int:

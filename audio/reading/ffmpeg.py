@@ -107,7 +107,7 @@ class Ffmpeg:
                         f"the rate or channels change at {position / self.rate:.2f} s; "
                         "convert it to WAV or FLAC"
                     )
-                late = 0.0 if frame.pts is None else frame.time - origin - position / self.rate
+                late = 0.0 if frame.time is None else frame.time - origin - position / self.rate
                 if late < -_RESTART_SECONDS:
                     origin += late
                 elif late > tolerance:
@@ -179,7 +179,7 @@ class Ffmpeg:
                 self._container.seek(int(target / tick), stream=self._track)
                 self._start_decoding()
                 landed = self._opening
-                if landed and landed.pts is not None and landed.time < target + run_up / 2:
+                if landed and landed.time is not None and landed.time < target + run_up / 2:
                     return round((landed.time - self._origin) * self.rate)
         self._rewind()
         return 0

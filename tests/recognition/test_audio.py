@@ -9,8 +9,9 @@ import pytest
 import soundfile
 import soxr
 
-from phonotrellis import PhonotrellisError, train
+from phonotrellis import PhonotrellisError, Recognizer, train
 from tests.audio.reading.test_reading import CONTAINERS, save
+from tests.audio.sounds import BANGS, STEADY, bang, steady
 
 
 @pytest.mark.parametrize(("name", "subtype", "rate"), [c for c in CONTAINERS if c[2] >= 16000])
@@ -49,6 +50,27 @@ def test_level_offset_and_padding(recognizer, gun, tmp_path, gain, offset, pad):
     assert changed.text == gun[1]
     starts = [word.start + pad for word in usual.words]
     assert [word.start for word in changed.words] == pytest.approx(starts, abs=0.05)
+
+
+@pytest.mark.parametrize("kind", BANGS)
+def test_a_bang_before_quiet_speech_changes_no_word(recognizer, gun, kind):
+    random = np.random.default_rng(0)
+    samples = np.pad(gun[0] / 100, (16000, 0))
+    samples += random.normal(0, 3e-6, len(samples))
+    samples[1600:11200] += 0.9 * bang(kind, random)
+    assert recognizer.decode(samples, 16000).text == gun[1]
+
+
+def test_a_knock_before_a_real_sentence(shared):
+    heard = Recognizer.load().decode(shared / "cases/audio/knock.wav")
+    assert heard.text == "she looked out of the window and saw that it was nearly dark"
+
+
+@pytest.mark.parametrize("kind", STEADY)
+def test_noise_alone_gives_no_words(recognizer, kind):
+    for seconds, gain in (0.3, 0.2), (3, 1e-4), (45, 0.03):
+        noise = gain * steady(kind, round(seconds * 16000), np.random.default_rng(0))
+        assert recognizer.decode(noise, 16000).text == ""
 
 
 def test_samples_of_any_type_and_rate(recognizer, gun):

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from phonotrellis.audio.features.voice_activity import WHOLE_SECONDS, Endpointer, pieces
-
-RATE = 16000
+from tests.audio.sounds import BANGS, RATE, STEADY, bang, music, steady
 
 
 def cut(samples, size=None, **options):
@@ -27,13 +26,6 @@ def kept(found, samples):
         assert np.array_equal(piece.samples, samples[first : first + len(piece.samples)])
         flags[first : first + len(piece.samples)] = True
     return flags
-
-
-def music(count):
-    """Synthetic plucked notes, four a second."""
-    note, time = np.divmod(np.arange(count) / RATE, 0.25)
-    hertz = 220 * 2 ** (note * 7 % 24 / 12)
-    return (np.sin(2 * np.pi * hertz * time) * np.exp(-6 * time)).astype("f4")
 
 
 @pytest.mark.parametrize(
@@ -116,3 +108,25 @@ def test_only_a_long_recording_is_cut(scene):
     assert len(found) == len(spans)
     assert found[0].start == 2
     assert all(span(one)[1] <= other.start for one, other in pairwise(found))
+
+
+@pytest.mark.parametrize("kind", BANGS)
+def test_a_bang_neither_hides_nor_splits_the_speech_after_it(clips, kind):
+    random = np.random.default_rng(0)
+    for (speech, _), gap in zip(clips, np.linspace(0, 0.5, 6), strict=True):
+        start = 2 + gap
+        samples = np.pad(speech / abs(speech).max(), (round(start * RATE), RATE))
+        samples += random.normal(0, 3e-3, len(samples))
+        samples[round(1.6 * RATE) : round(2.2 * RATE)] += 100 * bang(kind, random)
+        found = map(span, cut(samples))
+        assert any(first <= start and start + len(speech) / RATE <= end for first, end in found)
+
+
+@pytest.mark.parametrize("kind", STEADY)
+def test_a_word_in_steady_noise_is_kept_and_the_noise_alone_is_not(clips, kind):
+    random = np.random.default_rng(0)
+    for speech, _ in clips:
+        word = np.pad(speech[:5000] / speech[:5000].std(), 2 * RATE)
+        noise = steady(kind, len(word), random).astype("f4")
+        assert kept(cut(word + noise), word + noise)[2 * RATE : -2 * RATE].all()
+        assert cut(noise) == []

@@ -174,6 +174,22 @@ def test_speech_survives_mixing(tmp_path, gains):
             read_audio(path, 16000, channel=channel)
 
 
+@pytest.mark.parametrize(("polarity", "offsets"), [(1, (0.3, -0.3)), (-1, (0.3, 0.3))])
+def test_offsets_do_not_decide_the_polarity(tmp_path, polarity, offsets):
+    frames = np.outer(sweep(16000) / 100, [1, polarity]) + offsets
+    mixed = read_audio(save(tmp_path / "a.wav", frames, 16000, "FLOAT"), 16000)
+    np.testing.assert_allclose(mixed - mixed[0], sweep(16000) / 100, atol=1e-6)
+
+
+def test_a_whole_recording_is_held_only_once(tmp_path):
+    path = save(tmp_path / "a.wav", np.zeros(8000 * 900, np.int16), 8000)
+    tracemalloc.start()
+    samples = read_audio(path, 8000)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert samples.flags.writeable and peak < 1.4 * samples.nbytes
+
+
 def test_nan_is_refused_with_its_time(tmp_path):
     samples = sweep(16000)
     samples[24000] = np.nan
