@@ -13,7 +13,7 @@ from phonotrellis.lexicon.grammar.collector import uncollected
 @click.argument("second", required=False)
 @click.option("--lexicon", metavar="DICT", help="Add the phone error rate, through a dictionary.")
 @click.option("--phones", is_flag=True, help="The hypotheses are phones or letters.")
-@click.option("--exact", is_flag=True, help="Keep case and punctuation.")
+@click.option("--exact", is_flag=True, help="Keep case, punctuation and tags.")
 @click.option("--lines", is_flag=True, help="The files hold one sentence a line, without ids.")
 @click.option("--errors", is_flag=True, help="Show each wrong sentence, aligned.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")

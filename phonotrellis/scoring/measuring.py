@@ -53,7 +53,7 @@ def score(
         lexicon: A dictionary or its path. It adds the phone error rate.
         phones: Whether the hypotheses are phones. The references' phones then come from
             `lexicon`, from their own tiers or text, or from their letters.
-        exact: Whether to compare the text as typed, with its case and punctuation.
+        exact: Whether to compare the text as typed, with its case, punctuation and tags.
         lines: Whether the files hold one sentence a line, without ids.
 
     Returns:

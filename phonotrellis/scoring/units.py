@@ -1,6 +1,7 @@
 """Cutting transcripts into the units that are counted: words, phones or letters."""
 
 import logging
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Sequence
@@ -26,6 +27,10 @@ _log = logging.getLogger(__name__)
 
 Splitter = Callable[[str], list[str]]
 
+# Noises, unknown words, comments and unintelligible speech, which are not words to be recognised.
+_TAG = re.compile(r"\[[^\[\]]*\]|<[^\s<>]+>|\(\([^()]*\)\)|\b(?:xxx|XXX)\b")
+_SPOKEN_NOISE = "spn"  # The phone that Kaldi and the Montreal Forced Aligner give such tags.
+
 _SAMPLE_TOKENS = 5000
 _PHONE_LETTERS = 2.5  # The most that the symbols of a phone set have on average.
 _FINER = 1.4  # Words are at least this much longer than phones, and this much fewer.
@@ -35,14 +40,24 @@ _TOKENS_TO_REFUSE = 20
 
 @dataclass(frozen=True)
 class Normaliser:
-    """Turns text into the words that are compared."""
+    """Turns text into the words or phones that are compared."""
 
     lexicon: "Lexicon | None" = None
     exact: bool = False
 
     def words(self, text: str) -> list[str]:
         """Return the words, whole, so that they can be pronounced."""
-        return text.split() if self.exact else normalise(text, self.lexicon or ())
+        if self.exact:
+            return text.split()
+        if any(mark in text for mark in ("[", "<", "((", "xxx", "XXX")):  # Quicker than a search.
+            text = _TAG.sub(" ", text)
+        return normalise(text, self.lexicon or ())
+
+    def phones(self, text: str) -> list[str]:
+        """Return the symbols as typed, without tags."""
+        if self.exact:
+            return text.split()
+        return [p for p in text.split() if p.lower() != _SPOKEN_NOISE and not _TAG.fullmatch(p)]
 
     def tokens(self, text: str) -> list[str]:
         """Return the words or, in a script without spaces, units that no cutting can change."""
@@ -86,8 +101,8 @@ class Units:
     name: str
     references: Sequence[Transcript]
     hypotheses: Sequence[Transcript]
-    split_said: Splitter = str.split
-    split_heard: Splitter = str.split
+    split_said: Splitter
+    split_heard: Splitter
     pronounce: bool = False
 
 
@@ -100,11 +115,11 @@ def choose_units(said: Side, heard: Side, normaliser: Normaliser, phones: bool) 
     references, hypotheses = said.transcripts, heard.transcripts
     in_words = Units("word", references, hypotheses, normaliser.tokens, normaliser.tokens)
     ours, theirs = _sample(references), _sample(hypotheses)
-    known = normaliser.lexicon
+    known, split = normaliser.lexicon, normaliser.phones
     # Letters may be both phones and words, so some of the tokens must be no words.
     if known and set(theirs) <= set(known.phones) and any(t.lower() not in known for t in theirs):
         _log.warning("the hypotheses are phones, so the references are turned into phones too")
-        return Units("phone", references, hypotheses, normaliser.words, pronounce=True)
+        return Units("phone", references, hypotheses, normaliser.words, split, pronounce=True)
     phones_said = _look_like_phones(ours, theirs)
     if normaliser.exact or not (phones_said or _look_like_phones(theirs, ours)):
         return in_words
@@ -114,7 +129,7 @@ def choose_units(said: Side, heard: Side, normaliser: Normaliser, phones: bool) 
     if many < _FINER * few or many < 3:
         return in_words
     if phones_said:
-        found = Units("phone", references, heard.phones) if heard.phones else None
+        found = Units("phone", references, heard.phones, split, split) if heard.phones else None
         unlike = _unlike("references", "hypotheses", "score --format phone-ctm, or give --exact")
     else:
         found = _in_phones(said, hypotheses, normaliser)
@@ -134,7 +149,7 @@ def _unlike(phones: str, words: str, mend: str) -> PhonotrellisError:
 
 def _in_phones(said: Side, hypotheses: list[Transcript], normaliser: Normaliser) -> Units | None:
     """Find the references' phones: in a dictionary, in their own tiers or text, or by spelling."""
-    theirs = _sample(hypotheses)
+    theirs, split = _sample(hypotheses), normaliser.phones
     if lexicon := normaliser.lexicon:
         if _share(theirs, set(lexicon.phones)) < 0.5 and len(theirs) >= _TOKENS_TO_CONVERT:
             strange = next(token for token in theirs if token not in lexicon.phones)
@@ -142,14 +157,14 @@ def _in_phones(said: Side, hypotheses: list[Transcript], normaliser: Normaliser)
                 f"most of the hypotheses, such as {strange!r}, are not phones of the dictionary; "
                 "give the dictionary that they were decoded with"
             )
-        return Units("phone", said.transcripts, hypotheses, normaliser.words, pronounce=True)
+        return Units("phone", said.transcripts, hypotheses, normaliser.words, split, pronounce=True)
     if said.phones and _share(theirs, set(_sample(said.phones))) >= 0.5:
-        return Units("phone", said.phones, hypotheses)
+        return Units("phone", said.phones, hypotheses, split, split)
     ours = _sample(said.transcripts)
     if len(ours) >= _TOKENS_TO_REFUSE and _look_like_phones(ours, theirs):
         raise _unlike("references", "hypotheses", "decode with --phones")
     if _share(ours, set(theirs)) >= 0.9 or not _look_like_words(ours, theirs):
-        return Units("phone", said.transcripts, hypotheses)
+        return Units("phone", said.transcripts, hypotheses, split, split)
     from phonotrellis.lexicon.pronunciation.spelling import Spelling
 
     spell = cache(Spelling().pronounce)
@@ -161,7 +176,7 @@ def _in_phones(said: Side, hypotheses: list[Transcript], normaliser: Normaliser)
     any_letters = alphabet | {token for token in set(theirs) if spell(token) == (token,)}
     if _share(theirs, alphabet) < 0.6 or _share(theirs, any_letters) < 0.9:
         return None
-    return Units("letter", said.transcripts, hypotheses, letters)
+    return Units("letter", said.transcripts, hypotheses, letters, split)
 
 
 def _sample(transcripts: Iterable[Transcript]) -> list[str]:

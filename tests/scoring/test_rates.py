@@ -254,3 +254,16 @@ def test_a_long_line_is_cut_without_changing_its_errors(sentences, gap):
     assert [word for _, word in ours.utterances[0].alignment if word] == heard
     if not gap:  # Work grows with the square of a piece's length.
         assert max(each.stop - each.start for each, _ in pieces(said, heard)) <= 2048
+
+
+def test_tags_are_not_words(write):
+    said = "a [door slams] b <unk> c ((points to the door)), xxx. d"
+    assert counts(score([said], ["a b [noise] c d <UNK>"])) == (4, 0, 0, 0)
+    assert score([said], [said], exact=True).words == 12
+    assert score(["xxxl 1 < 2 > 0"], [""]).words == 4
+    assert score(["a spn b"], ["a <unk> b"], phones=True).errors == 0
+    # Each word of a comment may have a time of its own.
+    rows = (f"t 1 {time}.0 0.5 {word}\n" for time, word in enumerate(said.split()))
+    intervals = write("path,text,start,end\nt.wav,a b,0,4\nt.wav,c d,4,12\n", "m.csv")
+    assert counts(score(intervals, write("".join(rows)))) == (4, 0, 0, 0)
+    assert score(write("u1 a ((b))\n", "said"), {"u1": "a"}).errors == 0
