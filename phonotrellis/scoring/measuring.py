@@ -1,9 +1,8 @@
 """The steps from two sets of transcripts to a score: read, choose the unit, pair, align, count."""
 
 import logging
-import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING
@@ -15,16 +14,9 @@ from phonotrellis.scoring.pairing import Pair, pair
 from phonotrellis.scoring.reading import Side, Source
 from phonotrellis.scoring.scores import Counts, Score, ScoredUtterance, scored, totals
 from phonotrellis.scoring.segmenting import resegment
+from phonotrellis.scoring.tokens import Normaliser, PathLike, Pronouncer, slots, timed_tokens
 from phonotrellis.scoring.transcripts import Transcript
-from phonotrellis.scoring.units import (
-    Normaliser,
-    Pronouncer,
-    Splitter,
-    Units,
-    choose_units,
-    slots,
-    timed_tokens,
-)
+from phonotrellis.scoring.units import Units, choose_units
 
 if TYPE_CHECKING:
     from phonotrellis.lexicon.pronunciation.dictionary import Lexicon
@@ -39,7 +31,9 @@ def score(
     reference: Source,
     hypotheses: Source,
     *,
-    lexicon: "Lexicon | str | os.PathLike[str] | None" = None,
+    lexicon: "Lexicon | PathLike | None" = None,
+    spelling: PathLike | Mapping[str, Sequence[str]] | None = None,
+    language: str | None = None,
     phones: bool = False,
     exact: bool = False,
     lines: bool = False,
@@ -51,6 +45,9 @@ def score(
             list of strings or results, or a mapping from ids or paths to them.
         hypotheses: What was heard, in any of the same forms.
         lexicon: A dictionary or its path. It adds the phone error rate.
+        spelling: Spelling rules or their path, as in `train`. What they call a letter is kept,
+            though it looks like punctuation.
+        language: "en" to compare numerals and symbols as the English words that they stand for.
         phones: Whether the hypotheses are phones. The references' phones then come from
             `lexicon`, from their own tiers or text, or from their letters.
         exact: Whether to compare the text as typed, with its case, punctuation and tags.
@@ -63,7 +60,7 @@ def score(
         PhonotrellisError: A side cannot be read, or the two cannot be paired.
     """
     said, heard = Side(reference, lines=lines), Side(hypotheses, lines=lines)
-    return _score(said, heard, _normaliser(lexicon, exact), phones)
+    return _score(said, heard, Normaliser(lexicon, spelling, language, exact), phones)
 
 
 def compare(
@@ -71,7 +68,9 @@ def compare(
     first: Source,
     second: Source,
     *,
-    lexicon: "Lexicon | str | os.PathLike[str] | None" = None,
+    lexicon: "Lexicon | PathLike | None" = None,
+    spelling: PathLike | Mapping[str, Sequence[str]] | None = None,
+    language: str | None = None,
     phones: bool = False,
     exact: bool = False,
     lines: bool = False,
@@ -83,6 +82,8 @@ def compare(
         first: What one system heard.
         second: What the other heard.
         lexicon: As in `score`.
+        spelling: As in `score`.
+        language: As in `score`.
         phones: As in `score`.
         exact: As in `score`.
         lines: As in `score`.
@@ -94,16 +95,8 @@ def compare(
         PhonotrellisError: As in `score`, or if one system gives words and the other phones.
     """
     said, *systems = (Side(each, lines=lines) for each in (reference, first, second))
-    normaliser = _normaliser(lexicon, exact)
+    normaliser = Normaliser(lexicon, spelling, language, exact)
     return Comparison.of(*(_score(said, heard, normaliser, phones) for heard in systems))
-
-
-def _normaliser(lexicon: "Lexicon | str | os.PathLike[str] | None", exact: bool) -> Normaliser:
-    if isinstance(lexicon, str | os.PathLike):
-        from phonotrellis.lexicon.pronunciation.dictionary import Lexicon
-
-        lexicon = Lexicon.read(lexicon)
-    return Normaliser(lexicon, exact)
 
 
 def _score(said: Side, heard: Side, normaliser: Normaliser, phones: bool) -> Score:
@@ -136,7 +129,7 @@ def _scored(
     paired: Pair, number: str, units: Units, pronouncer: Pronouncer | None
 ) -> Iterator[ScoredUtterance]:
     """Score each reference of a pair. A `pronouncer` turns its words into phones."""
-    split: Splitter = units.split_said
+    split = units.split_said
     if _is_one_to_one(paired):
         heard = paired.heard[0] if paired.heard else _NOTHING
         shares = [(paired.said[0], slots(heard, units.split_heard))]

@@ -1,94 +1,26 @@
-"""Cutting transcripts into the units that are counted: words, phones or letters."""
+"""Choosing the unit that is counted, words or phones or letters, from what each side holds."""
 
 import logging
-import re
 import unicodedata
-from collections import defaultdict
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain, islice
-from typing import TYPE_CHECKING
 
 from phonotrellis.errors import PhonotrellisError
-from phonotrellis.lexicon.text.normalising import fold, normalise
-from phonotrellis.lexicon.text.unspaced import is_unspaced, units
-from phonotrellis.scoring.choices import Slots, parse_alternatives
-from phonotrellis.scoring.edits import aligned
-from phonotrellis.scoring.nist import plain_words
+from phonotrellis.lexicon.text.unspaced import is_unspaced
 from phonotrellis.scoring.pairing import pair
 from phonotrellis.scoring.reading import Side
-from phonotrellis.scoring.transcripts import Span, Transcript
-
-if TYPE_CHECKING:
-    from phonotrellis.lexicon.pronunciation.dictionary import Lexicon
+from phonotrellis.scoring.tokens import Normaliser, Splitter
+from phonotrellis.scoring.transcripts import Transcript
 
 _log = logging.getLogger(__name__)
-
-Splitter = Callable[[str], list[str]]
-
-# Noises, unknown words, comments and unintelligible speech, which are not words to be recognised.
-_TAG = re.compile(r"\[[^\[\]]*\]|<[^\s<>]+>|\(\([^()]*\)\)|\b(?:xxx|XXX)\b")
-_SPOKEN_NOISE = "spn"  # The phone that Kaldi and the Montreal Forced Aligner give such tags.
 
 _SAMPLE_TOKENS = 5000
 _PHONE_LETTERS = 2.5  # The most that the symbols of a phone set have on average.
 _FINER = 1.4  # Words are at least this much longer than phones, and this much fewer.
 _TOKENS_TO_CONVERT = 6  # Fewer may be a spelt word, such as `u s a`.
 _TOKENS_TO_REFUSE = 20
-
-
-@dataclass(frozen=True)
-class Normaliser:
-    """Turns text into the words or phones that are compared."""
-
-    lexicon: "Lexicon | None" = None
-    exact: bool = False
-
-    def words(self, text: str) -> list[str]:
-        """Return the words, whole, so that they can be pronounced."""
-        if self.exact:
-            return text.split()
-        if any(mark in text for mark in ("[", "<", "((", "xxx", "XXX")):  # Quicker than a search.
-            text = _TAG.sub(" ", text)
-        return normalise(text, self.lexicon or ())
-
-    def phones(self, text: str) -> list[str]:
-        """Return the symbols as typed, without tags."""
-        if self.exact:
-            return text.split()
-        return [p for p in text.split() if p.lower() != _SPOKEN_NOISE and not _TAG.fullmatch(p)]
-
-    def tokens(self, text: str) -> list[str]:
-        """Return the words or, in a script without spaces, units that no cutting can change."""
-        words = self.words(text)
-        if self.exact or self.lexicon or not is_unspaced(text):
-            return words
-        return [unit for word in words for unit in units(word)]
-
-
-class Pronouncer:
-    """Turns words into phones, and remembers those that the dictionary lacks."""
-
-    def __init__(self, lexicon: "Lexicon") -> None:
-        self._lexicon = lexicon
-        self._variants = cache(self._look_up)
-        self.unknown: list[str] = []
-
-    def variants(self, words: Iterable[str]) -> Slots:
-        """Return every pronunciation of each word, the likeliest first."""
-        return list(map(self._variants, words))
-
-    def likeliest(self, words: Iterable[str]) -> list[str]:
-        """Return the phones of each word's likeliest pronunciation."""
-        return [phone for word in words for phone in self._variants(word)[0]]
-
-    def _look_up(self, word: str) -> list[list[str]]:
-        ways = self._lexicon.get(word) or self._lexicon.get(fold(word))
-        if not ways:
-            self.unknown.append(word)
-            return [[f"<{word}>"]]
-        return [list(way.phones) for way in sorted(ways, key=lambda way: -way.probability)]
 
 
 @dataclass(frozen=True)
@@ -111,7 +43,7 @@ def choose_units(said: Side, heard: Side, normaliser: Normaliser, phones: bool) 
     if phones:
         if found := _in_phones(said, heard.phones or heard.transcripts, normaliser):
             return found
-        raise _unlike("hypotheses", "references", "give their dictionary as --lexicon")
+        raise _unlike("hypotheses", "references", "give their --lexicon or --spelling")
     references, hypotheses = said.transcripts, heard.transcripts
     in_words = Units("word", references, hypotheses, normaliser.tokens, normaliser.tokens)
     ours, theirs = _sample(references), _sample(hypotheses)
@@ -167,13 +99,15 @@ def _in_phones(said: Side, hypotheses: list[Transcript], normaliser: Normaliser)
         return Units("phone", said.transcripts, hypotheses, split, split)
     from phonotrellis.lexicon.pronunciation.spelling import Spelling
 
-    spell = cache(Spelling().pronounce)
+    spelling = normaliser.spelling or Spelling()
+    spell = cache(spelling.pronounce)
 
     def letters(text: str) -> list[str]:
         return [letter for word in normaliser.words(text) for letter in spell(word)]
 
     alphabet = set(letters(" ".join(ours)))
     any_letters = alphabet | {token for token in set(theirs) if spell(token) == (token,)}
+    any_letters.update(*spelling.rules.values())
     if _share(theirs, alphabet) < 0.6 or _share(theirs, any_letters) < 0.9:
         return None
     return Units("letter", said.transcripts, hypotheses, letters, split)
@@ -210,36 +144,3 @@ def _look_like_phones(tokens: list[str], words: list[str]) -> bool:
     if not tokens or _mean_letters(tokens) > _PHONE_LETTERS or is_unspaced("".join(tokens)):
         return False
     return 2 * sum(map(str.isdigit, tokens)) < len(tokens) and _look_like_words(words, tokens)
-
-
-def slots(transcript: Transcript, split: Splitter) -> Slots:
-    """Split a transcript's text, with any alternatives that it offers."""
-    if not transcript.notation:
-        return [[split(transcript.text)]]
-    return parse_alternatives(transcript.text, lambda text: split(plain_words(text)))
-
-
-def timed_tokens(transcript: Transcript, split: Splitter) -> list[Span]:
-    """Split a transcript, giving each token the times of its word or interval.
-
-    Of any alternatives, the first is taken.
-    """
-    if not transcript.words:
-        where = transcript.span[1:]
-        return [Span(token, *where) for slot in slots(transcript, split) for token in slot[0]]
-    streams = defaultdict(list)
-    for place, word in enumerate(transcript.words):
-        streams[word.stream].append(place)
-    found: list[tuple[int, str]] = []
-    for places in streams.values():
-        texts = [transcript.words[place].text for place in places]
-        # Neighbours can change how a word is split, so the whole text decides the tokens.
-        tokens, parts = split(" ".join(texts)), list(map(split, texts))
-        owners = [place for place, part in zip(places, parts, strict=True) for _ in part]
-        owner = places[0]
-        for i, j in aligned(list(chain.from_iterable(parts)), tokens):
-            owner = owner if i is None else owners[i]
-            if j is not None:
-                found.append((owner, tokens[j]))
-    found.sort(key=lambda each: each[0])
-    return [transcript.words[place]._replace(text=token) for place, token in found]

@@ -267,3 +267,24 @@ def test_tags_are_not_words(write):
     intervals = write("path,text,start,end\nt.wav,a b,0,4\nt.wav,c d,4,12\n", "m.csv")
     assert counts(score(intervals, write("".join(rows)))) == (4, 0, 0, 0)
     assert score(write("u1 a ((b))\n", "said"), {"u1": "a"}).errors == 0
+
+
+def test_numerals_in_english():
+    typed, spoken = ["it cost $50, or -5%."], ["it cost fifty dollars or minus five percent"]
+    assert counts(score(typed, spoken, language="en")) == (8, 0, 0, 0)
+    assert counts(score(spoken, typed, language="en-GB")) == (8, 0, 0, 0)
+    assert counts(score(["$50"], ["$15"], language="en")) == (2, 1, 0, 0)
+    assert score(["it cost $50"], ["it cost fifty dollars"]).wer == 2 / 3
+    with pytest.raises(PhonotrellisError, match="the only language is en"):
+        score(typed, spoken, language="fr")
+
+
+def test_what_a_rule_or_a_dictionary_calls_a_letter_is_one(write):
+    said, heard = ["ʼaa kʼa taʼ, ta: (!xoo) a!o."], ["aa k'a ta ta xoo a!o"]
+    result = score(said, heard, spelling=write("' ʔ\n: ː\n! ǃ\n"))
+    assert result.utterances[0].reference == ["'aa", "k'a", "ta'", "ta:", "!xoo", "a!o"]
+    assert result.errors == 4
+    assert score(["ta: !xoo"], ["ta xoo"], lexicon=Lexicon({"ta:": "t a", "!xoo": "x"})).wer == 1
+    rules = {"ch": "tʃ", ":": "ː"}
+    result = score(["cha: chicha"], ["tʃ a ː tʃ i tʃ o"], spelling=rules, phones=True)
+    assert (result.unit, result.per) == ("letter", 1 / 7)

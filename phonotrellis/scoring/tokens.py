@@ -1,0 +1,167 @@
+"""Tokenisation: from a transcript's text to the words or phones that are compared."""
+
+import os
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from functools import cache
+from itertools import chain
+from typing import TYPE_CHECKING
+
+from phonotrellis.errors import PhonotrellisError
+from phonotrellis.lexicon.text.normalising import fold, normalise
+from phonotrellis.lexicon.text.numerals import spoken
+from phonotrellis.lexicon.text.unspaced import is_unspaced, units
+from phonotrellis.scoring.choices import Slots, parse_alternatives
+from phonotrellis.scoring.edits import aligned
+from phonotrellis.scoring.nist import plain_words
+from phonotrellis.scoring.transcripts import Span, Transcript
+
+if TYPE_CHECKING:
+    from phonotrellis.lexicon.pronunciation.dictionary import Lexicon
+    from phonotrellis.lexicon.pronunciation.spelling import Spelling
+
+PathLike = str | os.PathLike[str]
+Splitter = Callable[[str], list[str]]
+
+# Noises, unknown words, comments and unintelligible speech, which are not words to be recognised.
+_TAG = re.compile(r"\[[^\[\]]*\]|<[^\s<>]+>|\(\([^()]*\)\)|\b(?:xxx|XXX)\b")
+_SPOKEN_NOISE = "spn"  # The phone that Kaldi and the Montreal Forced Aligner give such tags.
+_ENGLISH = re.compile(r"english|eng?(?:[-_]\w+)?", re.IGNORECASE)
+
+
+class Normaliser:
+    """Turns text into the words or phones that are compared. `score` describes the arguments."""
+
+    def __init__(
+        self,
+        lexicon: "Lexicon | PathLike | None",
+        spelling: "PathLike | Mapping[str, Sequence[str]] | None",
+        language: str | None,
+        exact: bool,
+    ) -> None:
+        if language is not None and not _ENGLISH.fullmatch(language):
+            raise PhonotrellisError(
+                f"cannot read numerals in {language!r}; the only language is en"
+            )
+        if language and exact:
+            raise PhonotrellisError("--exact keeps numerals as typed; leave out it or --language")
+        self.exact, self._says_numerals = exact, language is not None
+        self.spelling: Spelling | None = None
+        if isinstance(lexicon, str | os.PathLike):  # These import numpy, which is slow to start.
+            from phonotrellis.lexicon.pronunciation.dictionary import Lexicon
+
+            lexicon = Lexicon.read(lexicon)
+        self.lexicon = lexicon
+        self._known: Container[str] = lexicon or ()
+        if spelling is not None:
+            from phonotrellis.lexicon.pronunciation import spelling as rules
+
+            if isinstance(spelling, Mapping):
+                self.spelling = rules.Spelling(spelling)
+            else:
+                self.spelling = rules.Spelling.read(spelling)
+            self._known = _SpeltWords(self.spelling.rules, self._known)
+
+    def words(self, text: str) -> list[str]:
+        """Return the words, whole, so that they can be pronounced."""
+        if self.exact:
+            return text.split()
+        if any(mark in text for mark in ("[", "<", "((", "xxx", "XXX")):  # Quicker than a search.
+            text = _TAG.sub(" ", text)
+        words = normalise(text, self._known)
+        if not self._says_numerals:
+            return words
+        said = ([w] if w.isalpha() or w in self._known else spoken(w) for w in words)
+        return list(chain.from_iterable(said))
+
+    def phones(self, text: str) -> list[str]:
+        """Return the symbols as typed, without tags."""
+        if self.exact:
+            return text.split()
+        return [p for p in text.split() if p.lower() != _SPOKEN_NOISE and not _TAG.fullmatch(p)]
+
+    def tokens(self, text: str) -> list[str]:
+        """Return the words or, in a script without spaces, units that no cutting can change."""
+        words = self.words(text)
+        if self.exact or self.lexicon or not is_unspaced(text):
+            return words
+        return [unit for word in words for unit in units(word)]
+
+
+class _SpeltWords:
+    """A dictionary's words, and any whose punctuation is all letters under some spelling rules."""
+
+    def __init__(self, rules: Mapping[str, Sequence[str]], dictionary: Container[str]) -> None:
+        sounded = (letters.strip("^$") or letters for letters, phones in rules.items() if phones)
+        self._letters = sorted(filter(_has_marks, sounded), key=len, reverse=True)
+        self._dictionary = dictionary
+
+    def __contains__(self, word: object) -> bool:
+        rest = str(word)
+        for letter in self._letters:
+            rest = rest.replace(letter, "a")
+        return word in self._dictionary or (rest != word and not _has_marks(rest))
+
+
+def _has_marks(text: str) -> bool:
+    """Whether text has punctuation or symbols."""
+    return any(unicodedata.category(character)[0] in "PS" for character in text)
+
+
+class Pronouncer:
+    """Turns words into phones, and remembers those that the dictionary lacks."""
+
+    def __init__(self, lexicon: "Lexicon") -> None:
+        self._lexicon = lexicon
+        self._variants = cache(self._look_up)
+        self.unknown: list[str] = []
+
+    def variants(self, words: Iterable[str]) -> Slots:
+        """Return every pronunciation of each word, the likeliest first."""
+        return list(map(self._variants, words))
+
+    def likeliest(self, words: Iterable[str]) -> list[str]:
+        """Return the phones of each word's likeliest pronunciation."""
+        return [phone for word in words for phone in self._variants(word)[0]]
+
+    def _look_up(self, word: str) -> list[list[str]]:
+        ways = self._lexicon.get(word) or self._lexicon.get(fold(word))
+        if not ways:
+            self.unknown.append(word)
+            return [[f"<{word}>"]]
+        return [list(way.phones) for way in sorted(ways, key=lambda way: -way.probability)]
+
+
+def slots(transcript: Transcript, split: Splitter) -> Slots:
+    """Split a transcript's text, with any alternatives that it offers."""
+    if not transcript.notation:
+        return [[split(transcript.text)]]
+    return parse_alternatives(transcript.text, lambda text: split(plain_words(text)))
+
+
+def timed_tokens(transcript: Transcript, split: Splitter) -> list[Span]:
+    """Split a transcript, giving each token the times of its word or interval.
+
+    Of any alternatives, the first is taken.
+    """
+    if not transcript.words:
+        where = transcript.span[1:]
+        return [Span(token, *where) for slot in slots(transcript, split) for token in slot[0]]
+    streams = defaultdict(list)
+    for place, word in enumerate(transcript.words):
+        streams[word.stream].append(place)
+    found: list[tuple[int, str]] = []
+    for places in streams.values():
+        texts = [transcript.words[place].text for place in places]
+        # Neighbours can change how a word is split, so the whole text decides the tokens.
+        tokens, parts = split(" ".join(texts)), list(map(split, texts))
+        owners = [place for place, part in zip(places, parts, strict=True) for _ in part]
+        owner = places[0]
+        for i, j in aligned(list(chain.from_iterable(parts)), tokens):
+            owner = owner if i is None else owners[i]
+            if j is not None:
+                found.append((owner, tokens[j]))
+    found.sort(key=lambda each: each[0])
+    return [transcript.words[place]._replace(text=token) for place, token in found]
