@@ -17,11 +17,18 @@ from phonotrellis.lexicon.grammar.collector import uncollected
 @click.option("--phones", is_flag=True, help="The hypotheses are phones or letters.")
 @click.option("--exact", is_flag=True, help="Keep case, punctuation and tags.")
 @click.option("--lines", is_flag=True, help="The files hold one sentence a line, without ids.")
+@click.option("--boundaries", is_flag=True, help="Compare the times of two alignments.")
 @click.option("--errors", is_flag=True, help="Show each wrong sentence, aligned.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @uncollected()  # Lists of words hold no cycles, and looking for some is slow.
 def command(
-    reference: str, hypotheses: str, second: str | None, errors: bool, as_json: bool, **options: Any
+    reference: str,
+    hypotheses: str,
+    second: str | None,
+    boundaries: bool,
+    errors: bool,
+    as_json: bool,
+    **options: Any,
 ) -> None:
     """Count a recogniser's errors, or compare two recognisers.
 
@@ -32,6 +39,12 @@ def command(
 
     from phonotrellis.scoring import compare, score
 
+    if boundaries:
+        if errors or second is not None:
+            raise click.UsageError("--boundaries takes neither --errors nor a second system")
+        measured = score(reference, hypotheses, boundaries=True, **options)
+        click.echo(json.dumps(measured.to_dict()) if as_json else measured)
+        return
     if second is not None:
         if errors:
             raise click.UsageError("--errors shows one system; leave out the second")

@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import pairwise
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal, overload
 
 from phonotrellis.errors import PhonotrellisError, some
+from phonotrellis.scoring.boundaries import BoundaryScore, score_boundaries
 from phonotrellis.scoring.choices import closest
 from phonotrellis.scoring.comparison import Comparison
 from phonotrellis.scoring.pairing import Pair, pair
@@ -27,6 +28,36 @@ _NOTHING = Transcript("")
 _SPEAKER_IN_ID = re.compile(r"[^-_/]+(?=[-_])")
 
 
+@overload
+def score(
+    reference: Source,
+    hypotheses: Source,
+    *,
+    lexicon: "Lexicon | PathLike | None" = ...,
+    spelling: PathLike | Mapping[str, Sequence[str]] | None = ...,
+    language: str | None = ...,
+    phones: bool = ...,
+    exact: bool = ...,
+    lines: bool = ...,
+    boundaries: Literal[False] = ...,
+) -> Score: ...
+
+
+@overload
+def score(
+    reference: Source,
+    hypotheses: Source,
+    *,
+    lexicon: "Lexicon | PathLike | None" = ...,
+    spelling: PathLike | Mapping[str, Sequence[str]] | None = ...,
+    language: str | None = ...,
+    phones: bool = ...,
+    exact: bool = ...,
+    lines: bool = ...,
+    boundaries: Literal[True],
+) -> BoundaryScore: ...
+
+
 def score(
     reference: Source,
     hypotheses: Source,
@@ -37,8 +68,9 @@ def score(
     phones: bool = False,
     exact: bool = False,
     lines: bool = False,
-) -> Score:
-    """Count the errors in what a recogniser heard.
+    boundaries: bool = False,
+) -> Score | BoundaryScore:
+    """Count the errors in what a recogniser heard, or measure those of an alignment's times.
 
     Args:
         reference: What was said: the path of a corpus or of a file or folder of transcripts, a
@@ -52,15 +84,18 @@ def score(
             `lexicon`, from their own tiers or text, or from their letters.
         exact: Whether to compare the text as typed, with its case, punctuation and tags.
         lines: Whether the files hold one sentence a line, without ids.
+        boundaries: Whether to compare times. Each side is then CTM, JSON, results, or tiers of
+            words or phones.
 
     Returns:
-        The error rates, and each utterance's alignment.
+        The error rates, and each utterance's alignment. With `boundaries`, the boundary errors.
 
     Raises:
         PhonotrellisError: A side cannot be read, or the two cannot be paired.
     """
     said, heard = Side(reference, lines=lines), Side(hypotheses, lines=lines)
-    return _score(said, heard, Normaliser(lexicon, spelling, language, exact), phones)
+    normaliser = Normaliser(lexicon, spelling, language, exact)
+    return (score_boundaries if boundaries else _score)(said, heard, normaliser, phones)
 
 
 def compare(
@@ -102,9 +137,7 @@ def compare(
 def _score(said: Side, heard: Side, normaliser: Normaliser, phones: bool) -> Score:
     units = choose_units(said, heard, normaliser, phones)
     pairing = pair(units.references, units.hypotheses)
-    missing = pairing.missing
-    _warn(missing, "references without a hypothesis, counted as deletions")
-    _warn(pairing.extra, "hypotheses without a reference, not counted")
+    pairing.warn("counted as deletions")
     pronouncer = Pronouncer(normaliser.lexicon) if normaliser.lexicon else None
     utterances: list[ScoredUtterance] = []
     for number, each in enumerate(pairing.pairs, 1):
@@ -120,8 +153,10 @@ def _score(said: Side, heard: Side, normaliser: Normaliser, phones: bool) -> Sco
         sounds = pronouncer.likeliest
         pronounced = (scored("", "", sounds(u.reference), sounds(u.hypothesis)) for u in utterances)
         in_phones = in_phones or Counts(*totals(list(pronounced)))
-        _warn(pronouncer.unknown, "words missing from the dictionary, each counted as one phone")
-    names = tuple(missing), tuple(pairing.extra)
+        if unknown := pronouncer.unknown:
+            what = "words missing from the dictionary, each counted as one phone"
+            _log.warning("%s: %d (%s)", what, len(unknown), some(unknown, 5))
+    names = tuple(pairing.missing), tuple(pairing.extra)
     return Score(*counts, tuple(utterances), *names, in_phones, units.name, normaliser.exact)
 
 
@@ -166,8 +201,3 @@ def _speaker(transcript: Transcript) -> str:
         return key.rsplit("/", 2)[-2]
     match = _SPEAKER_IN_ID.match(key)
     return match[0] if match else ""
-
-
-def _warn(names: Sequence[str], what: str) -> None:
-    if names:
-        _log.warning("%s: %d (%s)", what, len(names), some(names, 5))

@@ -1,5 +1,6 @@
 """Finding each reference's hypotheses: first the recording, then the interval or the channel."""
 
+import logging
 import os
 import re
 from collections import defaultdict
@@ -8,10 +9,12 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from phonotrellis.corpora.utterance import is_audio
-from phonotrellis.errors import PhonotrellisError
+from phonotrellis.errors import PhonotrellisError, some
 from phonotrellis.scoring.annotations import is_annotation
 from phonotrellis.scoring.tails import match_tails
 from phonotrellis.scoring.transcripts import Span, Transcript
+
+_log = logging.getLogger(__name__)
 
 _Groups = dict[str, list[Transcript]]
 
@@ -35,6 +38,15 @@ class Pairing(NamedTuple):
     def missing(self) -> list[str]:
         """The names of the references that have no hypothesis."""
         return [each.label for said, heard in self.pairs if not heard for each in said]
+
+    def warn(self, fate: str) -> None:
+        """Name what has no partner. `fate` says what becomes of such a reference."""
+        for names, what in [
+            (self.missing, f"references without a hypothesis, {fate}"),
+            (self.extra, "hypotheses without a reference, not counted"),
+        ]:
+            if names:
+                _log.warning("%s: %d (%s)", what, len(names), some(names, 5))
 
 
 def pair(references: Sequence[Transcript], hypotheses: Sequence[Transcript]) -> Pairing:

@@ -237,10 +237,7 @@ class Score(Counts):
                 rows.append(
                     ["phone error rate", f"{phones.wer:.2%}", f"{phones.errors} of {phones.words}"]
                 )
-        if self.missing:
-            rows.append(["without a hypothesis", str(len(self.missing)), "counted as deletions"])
-        if self.extra:
-            rows.append(["without a reference", str(len(self.extra)), "not counted"])
+        rows += unpaired_rows(self.missing, self.extra, "counted as deletions")
         tables = [table(rows, "<><")]
         if len(self.speakers) > 1 and any(c.sentences > 1 for c in self.speakers.values()):
             rows = [["speaker", "sentences", f"{self.unit}s", "sub", "del", "ins", "error rate"]]
@@ -265,6 +262,12 @@ def _written(words: list[str]) -> str:
     spaced = (not is_unspaced(word) for word in words)
     gaps = ["", *(" " * (before and after) for before, after in pairwise(spaced))]
     return "".join(gap + word for gap, word in zip(gaps, words, strict=True))
+
+
+def unpaired_rows(missing: Sequence[str], extra: Sequence[str], fate: str) -> list[list[str]]:
+    """Return a report's rows for what has no partner. `fate` is that of the `missing`."""
+    kinds = ("without a hypothesis", missing, fate), ("without a reference", extra, "not counted")
+    return [[kind, str(len(names)), what] for kind, names, what in kinds if names]
 
 
 def table(rows: Iterable[Sequence[str]], sides: str) -> str:

@@ -42,9 +42,7 @@ class Normaliser:
         exact: bool,
     ) -> None:
         if language is not None and not _ENGLISH.fullmatch(language):
-            raise PhonotrellisError(
-                f"cannot read numerals in {language!r}; the only language is en"
-            )
+            raise PhonotrellisError(f"no numerals for {language!r}; the only language is en")
         if language and exact:
             raise PhonotrellisError("--exact keeps numerals as typed; leave out it or --language")
         self.exact, self._says_numerals = exact, language is not None
