@@ -76,7 +76,7 @@ def _trn_line(line: str, path: Path, number: int) -> Transcript:
 
 
 def _read_ctm(rows: Rows, path: Path) -> list[Transcript]:
-    """Return one transcript for each recording, with its words in order of time."""
+    """Return one transcript for each recording, with its text in order of time."""
     lines = _matches(_CTM_LINE, rows, path, "an id, a channel, a start, a duration and a word")
     # Programs write channel 1 for mono or mixed audio too, so on its own it says nothing.
     mono = all(line["channel"] == "1" for line in lines)
@@ -86,10 +86,12 @@ def _read_ctm(rows: Rows, path: Path) -> list[Transcript]:
         end = start + _seconds(line["duration"])
         who = read_nist(line["speaker"] or ""), "" if mono else _channel(line["channel"])
         recordings[line["id"]].append(Span(read_nist(line["word"]), start, end, *who))
-    return [
-        keyed(read_nist(name), "").with_words(sorted(words, key=attrgetter("start")))
-        for name, words in recordings.items()
-    ]
+    found = []
+    for name, words in recordings.items():
+        text = " ".join(word.text for word in sorted(words, key=attrgetter("start")))
+        # Where speech overlaps, the order of the lines may tell the turns apart.
+        found.append(keyed(read_nist(name), text)._replace(words=tuple(words)))
+    return found
 
 
 def _read_stm(rows: Rows, path: Path) -> list[Transcript]:

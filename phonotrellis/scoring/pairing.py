@@ -5,6 +5,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from operator import attrgetter
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -245,7 +246,7 @@ def _parts(transcript: Transcript, key: Callable[[Span], tuple[str, ...]]) -> li
     for word in transcript.words:
         groups[key(word)].append(word)
     return [
-        transcript.with_words(words)._replace(
+        transcript.with_words(sorted(words, key=attrgetter("start")))._replace(
             name="-".join(filter(None, [transcript.label, *who * (len(groups) > 1)])),
             speaker=words[0].speaker or transcript.speaker,
             channel=words[0].channel,

@@ -185,18 +185,26 @@ def _cut_by_interleaving(
 
 def _shared(spans: list[Span], heard: list[Span], owners: list[int | None]) -> _Shares:
     """Give each token to its interval. An insertion has none, and joins its nearer neighbour."""
-    known = [owner for owner in owners if owner is not None] or [0]
+    known = [(n, token) for n, token in zip(owners, heard, strict=True) if n is not None]
     shares: _Shares = [[] for _ in spans]
     done = 0
     for token, owner in zip(heard, owners, strict=True):
         if owner is None:
-            around, time = known[max(done - 1, 0) : done + 1], token.middle
-            gaps = [max(spans[n].start - time, time - spans[n].end, 0.0) for n in around]
-            owner = around[-1] if gaps[-1] < gaps[0] else around[0]
+            around = known[max(done - 1, 0) : done + 1]
+            gaps = [_distance(token, spans[n], other) for n, other in around]
+            owner = around[gaps[-1] < gaps[0]][0] if around else 0
         else:
             done += 1
         shares[owner].append(token)
     return shares
+
+
+def _distance(token: Span, interval: Span, neighbour: Span) -> tuple[float, float]:
+    """Return a token's seconds from an interval and, to break ties, from a neighbour in it."""
+    if token.end == math.inf:
+        return 0.0, 0.0
+    outside = max(interval.start - token.middle, token.middle - interval.end, 0.0)
+    return outside, min(abs(token.start - neighbour.end), abs(neighbour.start - token.end))
 
 
 def _lanes(spans: list[Span]) -> list[list[int]]:

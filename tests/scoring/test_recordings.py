@@ -11,7 +11,7 @@ from pathlib import Path
 import jiwer
 import pytest
 
-from phonotrellis import PhonotrellisError, Result, Word, compare, score, write_results
+from phonotrellis import Lexicon, PhonotrellisError, Result, Word, compare, score, write_results
 
 FORMATS = "tsv", "trn", "json", "ctm", "textgrid", "eaf", "srt", "vtt"
 VOCABULARY = ["the", "gun", "give", "me", "money", "all"]  # Few, so that alignments are ambiguous.
@@ -256,3 +256,10 @@ def test_tiers_that_group_their_words_differently():
         return written([whole(words)], "textgrid", name)
 
     assert score(grid("a", 1.0), grid("b", 1.02)).errors == 0
+
+
+def test_a_longer_pronunciation_stays_in_its_interval(write):
+    said = write("path,text,start,end\nt.wav,go,0,1\nt.wav,him,0.5,1.5\n", "m.csv")
+    heard = "t 1 0.0 0.5 G\nt 1 0.5 0.5 OW\nt 1 0.55 0.1 HH\nt 1 0.65 0.4 IH\nt 1 1.05 0.4 M\n"
+    lexicon = Lexicon({"go": "G OW", "him": ["IH M", "HH IH M"]})
+    assert score(said, write(heard), lexicon=lexicon, phones=True).per == 0
