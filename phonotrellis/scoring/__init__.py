@@ -1,17 +1,7 @@
 """Evaluation: error rates, boundary errors, and whether two recognisers really differ."""
 
-from phonotrellis.scoring.boundaries import BoundaryErrors, BoundaryScore
 from phonotrellis.scoring.comparison import Comparison
 from phonotrellis.scoring.measuring import compare, score
 from phonotrellis.scoring.scores import Counts, Score, ScoredUtterance
 
-__all__ = [
-    "BoundaryErrors",
-    "BoundaryScore",
-    "Comparison",
-    "Counts",
-    "Score",
-    "ScoredUtterance",
-    "compare",
-    "score",
-]
+__all__ = ["Comparison", "Counts", "Score", "ScoredUtterance", "compare", "score"]

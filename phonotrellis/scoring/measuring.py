@@ -2,25 +2,25 @@
 
 import logging
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, Literal, overload
 
 from phonotrellis.errors import PhonotrellisError, some
-from phonotrellis.scoring.boundaries import BoundaryScore, score_boundaries
+from phonotrellis.lexicon.grammar.collector import uncollected
 from phonotrellis.scoring.choices import closest
 from phonotrellis.scoring.comparison import Comparison
 from phonotrellis.scoring.pairing import Pair, pair
 from phonotrellis.scoring.reading import Side, Source
 from phonotrellis.scoring.scores import Counts, Score, ScoredUtterance, scored, totals
-from phonotrellis.scoring.segmenting import resegment
 from phonotrellis.scoring.tokens import Normaliser, PathLike, Pronouncer, slots, timed_tokens
 from phonotrellis.scoring.transcripts import Transcript
 from phonotrellis.scoring.units import Units, choose_units
 
 if TYPE_CHECKING:
     from phonotrellis.lexicon.pronunciation.dictionary import Lexicon
+    from phonotrellis.scoring.boundaries import BoundaryScore
 
 _log = logging.getLogger(__name__)
 
@@ -55,7 +55,7 @@ def score(
     exact: bool = ...,
     lines: bool = ...,
     boundaries: Literal[True],
-) -> BoundaryScore: ...
+) -> "BoundaryScore": ...
 
 
 def score(
@@ -69,7 +69,7 @@ def score(
     exact: bool = False,
     lines: bool = False,
     boundaries: bool = False,
-) -> Score | BoundaryScore:
+) -> "Score | BoundaryScore":
     """Count the errors in what a recogniser heard, or measure those of an alignment's times.
 
     Args:
@@ -95,7 +95,11 @@ def score(
     """
     said, heard = Side(reference, lines=lines), Side(hypotheses, lines=lines)
     normaliser = Normaliser(lexicon, spelling, language, exact)
-    return (score_boundaries if boundaries else _score)(said, heard, normaliser, phones)
+    if not boundaries:
+        return _score(said, heard, normaliser, phones)
+    from phonotrellis.scoring.boundaries import score_boundaries
+
+    return score_boundaries(said, heard, normaliser, phones)
 
 
 def compare(
@@ -134,6 +138,7 @@ def compare(
     return Comparison.of(*(_score(said, heard, normaliser, phones) for heard in systems))
 
 
+@uncollected()
 def _score(said: Side, heard: Side, normaliser: Normaliser, phones: bool) -> Score:
     units = choose_units(said, heard, normaliser, phones)
     pairing = pair(units.references, units.hypotheses)
@@ -142,7 +147,7 @@ def _score(said: Side, heard: Side, normaliser: Normaliser, phones: bool) -> Sco
     utterances: list[ScoredUtterance] = []
     for number, each in enumerate(pairing.pairs, 1):
         try:
-            utterances += _scored(each, str(number), units, pronouncer if units.pronounce else None)
+            utterances += _scored(each, number, units, pronouncer if units.pronounce else None)
         except PhonotrellisError as error:
             raise PhonotrellisError(f"{each.said[0].label or number}: {error}") from error
 
@@ -161,14 +166,16 @@ def _score(said: Side, heard: Side, normaliser: Normaliser, phones: bool) -> Sco
 
 
 def _scored(
-    paired: Pair, number: str, units: Units, pronouncer: Pronouncer | None
-) -> Iterator[ScoredUtterance]:
+    paired: Pair, number: int, units: Units, pronouncer: Pronouncer | None
+) -> list[ScoredUtterance]:
     """Score each reference of a pair. A `pronouncer` turns its words into phones."""
     split = units.split_said
     if _is_one_to_one(paired):
         heard = paired.heard[0] if paired.heard else _NOTHING
         shares = [(paired.said[0], slots(heard, units.split_heard))]
     else:
+        from phonotrellis.scoring.segmenting import resegment
+
         first = (lambda text: pronouncer.likeliest(split(text))) if pronouncer else split
         segments = resegment(
             paired,
@@ -176,6 +183,7 @@ def _scored(
             partial(timed_tokens, split=units.split_heard),
         )
         shares = [(each.reference, [[[token.text for token in each.heard]]]) for each in segments]
+    found = []
     for said, choices in shares:
         if said.notation or len(choices) > 1:
             one, two = closest(slots(said, split), choices)
@@ -183,20 +191,24 @@ def _scored(
             one, two = split(said.text), choices[0][0]
         if pronouncer:
             one, two = closest(pronouncer.variants(one), [[two]])
-        yield scored(said.label or number, said.speaker or _speaker(said), one, two)
+        name = said.label
+        found.append(scored(name or str(number), said.speaker or _speaker(name), one, two))
+    return found
 
 
 def _is_one_to_one(paired: Pair) -> bool:
     """Whether there is no choice of where, or in what order, the hypothesis's words go."""
-    if len(paired.said) > 1 or len(paired.heard) > 1 or paired.said[0].notation == "stm":
+    said, heard = paired
+    if len(said) > 1 or len(heard) > 1 or said[0].notation == "stm":
         return False
-    words = paired.heard[0].words if paired.heard else ()
-    return all(a.start <= b.start and a.stream == b.stream for a, b in pairwise(words))
+    if not heard or not heard[0].words:
+        return True
+    return all(a.start <= b.start and a.stream == b.stream for a, b in pairwise(heard[0].words))
 
 
-def _speaker(transcript: Transcript) -> str:
+def _speaker(label: str) -> str:
     """Return the folder that holds the file or, as in sclite and Kaldi, the start of the id."""
-    key = transcript.label.replace("\\", "/")
+    key = label.replace("\\", "/")
     if "/" in key:
         return key.rsplit("/", 2)[-2]
     match = _SPEAKER_IN_ID.match(key)

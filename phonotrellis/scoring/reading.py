@@ -72,7 +72,10 @@ class Side:
 
 
 def _under_key(key: str, transcript: Transcript) -> Transcript:
-    return keyed(key, transcript.text)._replace(words=transcript.words, phones=transcript.phones)
+    found = keyed(key, transcript.text)
+    if not transcript.words:
+        return found
+    return found._replace(words=transcript.words, phones=transcript.phones)
 
 
 def _is_bad_row(result: Result) -> bool:

@@ -66,7 +66,7 @@ class Normaliser:
         """Return the words, whole, so that they can be pronounced."""
         if self.exact:
             return text.split()
-        if any(mark in text for mark in ("[", "<", "((", "xxx", "XXX")):  # Quicker than a search.
+        if "[" in text or "<" in text or "((" in text or "xxx" in text or "XXX" in text:
             text = _TAG.sub(" ", text)
         words = normalise(text, self._known)
         if not self._says_numerals:
