@@ -38,8 +38,8 @@ _VOWEL_SCORE = 5.0  # An event that scores this much is never a bang.
 _SCORE_LEAD = 2.0  # Another is, only beside a vowel that scores this much better,
 _PROMINENCE = 10 * DECIBEL  # stands this far above the background,
 _STRESSED_SECONDS = 0.075  # and lasts this long.
-_BANG = 3 * DECIBEL  # Above the loudest vowel, for a sound with a pause on each side.
-_BANG_IN_SPEECH = 12 * DECIBEL
+_BANG = 12 * DECIBEL  # Above the loudest vowel,
+_SUDDEN_BANG = 3 * DECIBEL  # or this far, as soon as it breaks a pause.
 _PAUSE_SECONDS = 0.2
 _PAUSE_RANGE = 20 * DECIBEL  # Below the loudest vowel.
 _AUDIBLE = 5 * DECIBEL  # Above the background.
@@ -110,7 +110,7 @@ def _bangs(energies: Powers, step: float) -> tuple[Flags, Flags]:
     vowels = np.array([peak for peak, score in scores.items() if score >= needed])
     loudest = loudness[vowels[0]]
     for peak in scores:
-        if loudness[peak] > loudest + _BANG_IN_SPEECH:
+        if loudness[peak] > loudest + _BANG:
             bangs[_extent(loudness, peak, loudness[peak] - loudest + _EVENT_RANGE / 2)] = True
     bangs[vowels] = False
 
@@ -119,8 +119,10 @@ def _bangs(energies: Powers, step: float) -> tuple[Flags, Flags]:
     pause = round(_PAUSE_SECONDS / step)
     sounds = _runs(~_in_long_run(~loud, pause, reach=0))
     for number, (first, end) in enumerate(sounds):
-        voiceless = not ((first <= vowels) & (vowels < end)).any()
-        if voiceless and loudness[first:end].max() > loudest + _BANG:
+        excess = loudness[first:end] - loudest
+        sudden = excess[: round(_CLICK_SECONDS / step)].max() > _SUDDEN_BANG
+        has_vowel = ((first <= vowels) & (vowels < end)).any()
+        if (sudden or excess.max() > _BANG) and not has_vowel:
             limit = sounds[number + 1][0] - pause if number + 1 < len(sounds) else len(loudness)
             tail = int(np.append(audible[end:limit], False).argmin())
             apart[max(0, first - 2) : end + tail + 1] = True  # Windows reach a little further.

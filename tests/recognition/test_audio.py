@@ -142,7 +142,7 @@ def test_a_result_does_not_depend_on_its_neighbours_or_the_jobs(decode, demo, tm
 
     def results(*arguments):
         lines = decode(*arguments, "--format", "json", "--nbest", 3).stdout.splitlines()
-        return [json.loads(line) | {"path": "", "name": ""} for line in lines]
+        return [json.loads(line) | {"path": "", "name": "", "speaker": ""} for line in lines]
 
     (alone,) = results(first)
     batch = results(first, others, copy, first, "--jobs", 1)

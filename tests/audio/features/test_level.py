@@ -49,6 +49,11 @@ def test_a_bang_within_speech_leaves_the_level_and_drops_nothing(measure, clips)
         assert measure(struck).kept.all()
 
 
+def test_a_lone_word_with_a_sharp_peak_is_no_bang(measure, shared):
+    (path,) = shared.glob("corpora/librispeech/train/2416/*/*152139-0051.opus")
+    assert measure(read_audio(path, RATE)).kept.all()
+
+
 @pytest.mark.parametrize("kind", STEADY)
 def test_stationary_noise_is_dropped_at_any_level_and_length(measure, kind):
     random = np.random.default_rng(0)
