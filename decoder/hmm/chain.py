@@ -1,18 +1,21 @@
-"""The Markov chain of a model: its checked tables, and the layouts that the kernels want."""
+"""A Markov chain: its checked tables, their M step, and the layouts that the kernels take."""
 
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from phonotrellis.decoder.hmm import checks
-from phonotrellis.decoder.hmm.checks import Floats, Integers, Names
+from phonotrellis.decoder.hmm.inputs import checks
+from phonotrellis.decoder.hmm.inputs.checks import Floats, Integers, Names
+from phonotrellis.decoder.hmm.inputs.constraints import Constraints, estimate_entries, log_dirichlet
 from phonotrellis.decoder.hmm.kernels.arrays import Arcs
 from phonotrellis.decoder.hmm.kernels.panels import as_panels
 from phonotrellis.errors import PhonotrellisError
 
 NO_MOVES: Integers = np.empty(0, np.int64)
+GUESS_EVENNESS = 10.0  # The gamma shape of guessed probabilities: near uniform, but never tied.
 
 
 def is_sparse(matrix: Any) -> bool:
@@ -55,12 +58,19 @@ def _checked_matrix(matrix: Any, name: str, states: int, *, sparse: bool) -> Any
 
 
 class Chain:
-    """A start vector and a transition matrix, or one matrix for each action."""
+    """A start vector and a transition matrix, or one matrix for each action.
+
+    Its entries are the probabilities that it stores, flat: all of them if it is dense, and those
+    above zero if it is sparse. Counts of transitions come in the same order.
+    """
+
+    actions: Names | None = None
+    sparse = False
+    covariate_count = 0
 
     def __init__(self, start: Any, transitions: Any) -> None:
         self.start = checks.distributions(start, "start", ["states"])
         self.states = len(self.start)
-        self.actions: Names | None = None
         if isinstance(transitions, Mapping) and not is_sparse(transitions):  # dok_array is both.
             self.actions = Names("action", len(transitions), list(transitions))
             given = {f"transitions[{key!r}]": matrix for key, matrix in transitions.items()}
@@ -80,8 +90,9 @@ class Chain:
         ]
         # A list of sparse matrices, or an array of [action, from, to].
         self.matrices: Any = matrices if self.sparse else np.array(matrices)
+        self.transitions = self._as_given(self.matrices)
 
-    def as_given(self, matrices: Any) -> Any:
+    def _as_given(self, matrices: Any) -> Any:
         """One matrix for each action, in the form in which the transitions were given."""
         if not self.sparse:
             matrices = checks.read_only(matrices)
@@ -91,21 +102,78 @@ class Chain:
             return matrices
         return dict(zip(self.actions.names, matrices, strict=True))
 
-    def entries(self) -> tuple[Floats, Integers]:
-        """Every stored probability, flat, and the line (action and source) that each is in."""
-        if self.sparse:
-            return self.outgoing.probabilities, _lines(self.outgoing)
-        return self.matrices.ravel(), np.arange(self.matrices.size) // self.states
+    @property
+    def _entries(self) -> Floats:
+        return self.outgoing.probabilities if self.sparse else np.ravel(self.matrices)
 
-    def with_entries(self, values: Floats) -> Any:
-        """Transitions in the form given, with new values for `entries`."""
+    @property
+    def entry_count(self) -> int:
+        return len(self._entries)
+
+    @property
+    def parameter_count(self) -> int:
+        return int(np.count_nonzero(self._entries)) - len(self.matrices) * self.states
+
+    def _rows(self) -> Integers:
+        """Each entry's row among all the matrices' rows."""
+        if self.sparse:
+            return _lines(self.outgoing)
+        return np.repeat(np.arange(len(self.matrices) * self.states), self.states)
+
+    def ends(self) -> tuple[Integers, Integers, Integers]:
+        """Each entry's action, source and target."""
+        targets = self.outgoing.ends if self.sparse else np.arange(self.entry_count) % self.states
+        return self._rows() // self.states, self._rows() % self.states, targets
+
+    def expected_counts(self, filtered: Floats, ratios: Floats, moves: Integers) -> Floats:
+        """The expected uses of each dense entry, from the results of `dense.backward`."""
+        counts = np.zeros(self.matrices.shape)
+        by_action: list[tuple[int, Any]] = checks.groups(moves) if len(moves) else []
+        for action, steps in by_action or [(0, slice(None))]:
+            counts[action] = self.matrices[action] * (filtered[steps].T @ ratios[steps])
+        return counts.ravel()
+
+    def counted(self, path: Integers, moves: Integers, steps: Integers) -> Floats:
+        """The uses of each entry by the moves out of these steps of a possible path."""
+        rows = (moves[steps] if len(moves) else 0) * self.states + path[steps]
+        entries = rows * self.states + path[steps + 1]
+        if self.sparse:
+            entries = np.searchsorted(self._rows() * self.states + self.outgoing.ends, entries)
+        return np.bincount(entries, minlength=self.entry_count).astype(float)
+
+    def gathered(self, counts: list[Floats]) -> Floats:
+        """The counts of several batches, as those of one."""
+        return sum(counts[1:], counts[0])
+
+    def _pseudocounts(self, constraints: Constraints) -> Floats:
+        table = constraints.pseudocounts("transitions", (len(self.matrices), *[self.states] * 2))
+        sticky = constraints.pseudocounts("stickiness", (self.states,))
         if not self.sparse:
-            return self.as_given(values.reshape(self.matrices.shape))
+            return np.ravel(table + np.diag(sticky) if sticky.any() else table)
+        actions, sources, targets = self.ends()
+        return np.asarray(table[actions, sources, targets] + sticky[sources] * (sources == targets))
+
+    def log_prior(self, constraints: Constraints) -> float:
+        return log_dirichlet(self._entries, self._pseudocounts(constraints))
+
+    def estimated(self, counts: Floats, moves: NDArray[Any], constraints: Constraints) -> Any:
+        """The M step: new transitions, in the form in which they were given."""
+        counts, floor = counts + self._pseudocounts(constraints), constraints.probability_floor
+        return self._with_entries(estimate_entries(counts, self._entries, self._rows(), floor))
+
+    def guessed(self, random: np.random.Generator, constraints: Constraints) -> Any:
+        """Random transitions with the same zeros."""
+        counts = random.gamma(GUESS_EVENNESS, size=self.entry_count)
+        return self.estimated(counts, NO_MOVES, constraints)
+
+    def _with_entries(self, values: Floats) -> Any:
+        if not self.sparse:
+            return self._as_given(values.reshape(self.matrices.shape))
         matrices = [matrix.copy() for matrix in self.matrices]
         edges = self.outgoing.pointers[:: self.states]
         for action, matrix in enumerate(matrices):
             matrix.data = values[edges[action] : edges[action + 1]]
-        return self.as_given(matrices)
+        return self._as_given(matrices)
 
     def move(self, action: Any) -> int:
         """The number of the matrix that one action picks."""
@@ -130,9 +198,17 @@ class Chain:
             )
         return moves if len(moves) == steps else np.append(moves, 0)
 
+    def with_covariates(self, moves: Integers, covariates: Any, bounds: Integers) -> NDArray[Any]:
+        """The moves of sequences that have these covariates."""
+        return moves
+
+    def resolve(self, moves: NDArray[Any]) -> tuple["Chain", Integers]:
+        """A chain with matrices for these moves, and the number of the matrix for each."""
+        return self, moves
+
     def _expect_actions(self, *, given: bool) -> None:
         if given and self.actions is None:
-            raise PhonotrellisError("this model has one transition matrix, so it takes no action")
+            raise PhonotrellisError("this model takes no action; measurements go in covariates")
         if not given and self.actions is not None:
             raise PhonotrellisError("the transitions depend on an action; give one for each move")
 

@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from phonotrellis.decoder.hmm import checks
-from phonotrellis.decoder.hmm.checks import Floats, Integers, Names
-from phonotrellis.decoder.hmm.emissions import Emissions, check_emissions
+from phonotrellis.decoder.hmm.emissions.base import Emissions, check_emissions
+from phonotrellis.decoder.hmm.inputs import checks, frames
+from phonotrellis.decoder.hmm.inputs.checks import Floats, Integers, Names
 from phonotrellis.decoder.hmm.model import HMM
 from phonotrellis.decoder.hmm.reduced import Reduced, as_matrix, check_size, checked_tables
 from phonotrellis.errors import PhonotrellisError
@@ -40,7 +40,7 @@ class Variable:
 
 
 @dataclass(frozen=True, eq=False, init=False)
-class FactoredHMM(Reduced[dict[str, Floats], dict[str, Integers]]):
+class FactoredHMM(Reduced):
     """An HMM whose state is several variables. Results are dictionaries, with an entry for each.
 
     Args:
@@ -58,7 +58,7 @@ class FactoredHMM(Reduced[dict[str, Floats], dict[str, Integers]]):
     variables: dict[str, Variable]
     emissions: Emissions
     first_order: HMM = field(init=False, repr=False)
-    _names: dict[str, Names] = field(init=False, repr=False)
+    _values: dict[str, Names] = field(init=False, repr=False)
 
     def __init__(self, variables: Mapping[str, Variable], emissions: Emissions) -> None:
         given = variables.values() if isinstance(variables, Mapping) else []
@@ -96,37 +96,59 @@ class FactoredHMM(Reduced[dict[str, Floats], dict[str, Integers]]):
             states=list(product(*(each.spell(range(each.count)) for each in names.values()))),
         )
         vars(self).update(
-            variables=checked, emissions=emissions, first_order=first_order, _names=names
+            variables=checked,
+            emissions=emissions,
+            first_order=first_order,
+            _values=names,
+            _reader=first_order._reader,
         )
 
     @property
     def _shape(self) -> tuple[int, ...]:
-        return tuple(names.count for names in self._names.values())
+        return tuple(names.count for names in self._values.values())
 
-    def names(self, path: Mapping[str, Any]) -> dict[str, list[Any]]:
-        """The name of each value on a path."""
-        numbers = self._report(self._reduce(path))
-        return {name: self._names[name].spell(values) for name, values in numbers.items()}
+    def names(self, path: Any) -> dict[str, Any]:
+        """The name of each value on a path.
 
-    def marginals(self, beliefs: Floats) -> dict[str, Floats]:
-        grid = beliefs.reshape(*beliefs.shape[:-1], *self._shape)
-        axes = range(-len(self._shape), 0)
+        Args:
+            path: Each variable's value numbers, as the queries return them.
+        """
+        numbers = self._path(self._states_on(path))
         return {
-            name: grid.sum(axis=tuple(axis for axis in axes if axis != kept))
-            for name, kept in zip(self.variables, axes, strict=True)
+            name: frames.like_steps(self._values[name].spell(values), path[name])
+            for name, values in numbers.items()
         }
 
-    def likeliest_states(self, observations: Any, *, actions: Any = None) -> dict[str, Integers]:
-        """The likeliest value of each variable at each step, taken alone."""
-        smoothed = self.smooth(observations, actions=actions)
-        return {name: beliefs.argmax(axis=1) for name, beliefs in smoothed.items()}
+    def likeliest_states(
+        self, observations: Any, *, actions: Any = None, covariates: Any = None
+    ) -> dict[str, Any]:
+        """The likeliest value of each variable at each step, taken alone.
 
-    def _report(self, path: Integers) -> dict[str, Integers]:
-        return dict(zip(self.variables, np.unravel_index(path, self._shape), strict=True))
+        Args:
+            observations, actions, covariates: As for `log_likelihood`.
+        """
+        smoothed = self.smooth(observations, actions=actions, covariates=covariates)
+        return {
+            name: frames.by_step(np.asarray(beliefs).argmax(axis=1), observations)
+            for name, beliefs in smoothed.items()
+        }
 
-    def _reduce(self, path: Any) -> Integers:
+    def _beliefs(self, beliefs: Floats, like: Any = None) -> dict[str, Any]:
+        grid = beliefs.reshape(*beliefs.shape[:-1], *self._shape)
+        axes = range(-len(self._shape), 0)
+        label = frames.by_step if beliefs.ndim == 2 else frames.by_state
+        return {
+            name: label(grid.sum(axis=tuple(set(axes) - {kept})), like, values.names)
+            for (name, values), kept in zip(self._values.items(), axes, strict=True)
+        }
+
+    def _path(self, path: Integers, like: Any = None) -> dict[str, Any]:
+        paths = zip(self.variables, np.unravel_index(path, self._shape), strict=True)
+        return {name: frames.by_step(values.T, like).T for name, values in paths}
+
+    def _states_on(self, path: Any) -> Integers:
         if isinstance(path, Mapping) and path.keys() == self.variables.keys():
-            values = [names.path(path[name]) for name, names in self._names.items()]
+            values = [names.path(path[name]) for name, names in self._values.items()]
             if len(set(map(len, values))) == 1:
                 return np.asarray(np.ravel_multi_index(values, self._shape))
         raise PhonotrellisError(

@@ -8,22 +8,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from phonotrellis.decoder.hmm import checks
-from phonotrellis.decoder.hmm.checks import Floats, Integers, Names
-from phonotrellis.decoder.hmm.emissions import Emissions
+from phonotrellis.decoder.hmm.emissions.base import Emissions
+from phonotrellis.decoder.hmm.emissions.repeated import Repeated
+from phonotrellis.decoder.hmm.inputs import checks
+from phonotrellis.decoder.hmm.inputs.checks import Floats, Integers, Names
 from phonotrellis.decoder.hmm.model import HMM
-from phonotrellis.decoder.hmm.reduced import (
-    Reduced,
-    Repeated,
-    as_matrix,
-    check_size,
-    checked_tables,
-)
+from phonotrellis.decoder.hmm.reduced import Reduced, as_matrix, check_size, checked_tables
 from phonotrellis.errors import PhonotrellisError
 
 
 @dataclass(frozen=True, eq=False, init=False)
-class HigherOrderHMM(Reduced[Floats, Integers]):
+class HigherOrderHMM(Reduced):
     """An HMM whose next state depends on the last k. Results are over its own states.
 
     Args:
@@ -46,7 +41,6 @@ class HigherOrderHMM(Reduced[Floats, Integers]):
     emissions: Emissions
     states: tuple[Hashable, ...] | None
     first_order: HMM = field(init=False, repr=False)
-    _names: Names = field(init=False, repr=False)
 
     def __init__(
         self,
@@ -78,30 +72,18 @@ class HigherOrderHMM(Reduced[Floats, Integers]):
         else:
             matrices = _matrix(start, transitions)
         repeated = Repeated(emissions, count, len(histories) // count)
+        first_order = HMM(first, matrices, repeated, states=histories)
         vars(self).update(
             start=checks.read_only(start),
             transitions=transitions,
             emissions=emissions,
             states=names.names,
-            first_order=HMM(first, matrices, repeated, states=histories),
+            first_order=first_order,
+            _reader=first_order._reader,
             _names=names,
         )
 
-    def names(self, path: Iterable[int]) -> list[Any]:
-        """The name of each state on a path."""
-        return self._names.spell(self._names.path(path))
-
-    def marginals(self, beliefs: Floats) -> Floats:
-        assert isinstance(self.first_order.emissions, Repeated)
-        return self.first_order.emissions.pooled(beliefs)
-
-    def likeliest_states(self, observations: Any, *, actions: Any = None) -> Integers:
-        return np.asarray(self.smooth(observations, actions=actions).argmax(axis=1))
-
-    def _report(self, path: Integers) -> Integers:
-        return path % len(self.start)
-
-    def _reduce(self, path: Any) -> Integers:
+    def _states_on(self, path: Any) -> Integers:
         # A history's number, plus 1, has its states, each plus 1, as digits.
         digits, numbers = self._names.path(path) + 1, -1
         for age in range(self.start.ndim):

@@ -1,38 +1,104 @@
-"""Baum-Welch, and counting from labelled states."""
+"""The Baum-Welch algorithm (Baum, Petrie, Soules and Weiss 1970), and estimation from labels.
 
+Baum-Welch is expectation-maximisation (EM). Its E step is the forward-backward algorithm, and its M
+step re-estimates each part of the model from the expected counts.
+"""
+
+import math
+import threading
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from phonotrellis.decoder.hmm import checks, inference
-from phonotrellis.decoder.hmm.checks import Floats, Integers, Seed
-from phonotrellis.decoder.hmm.emissions import Table
-from phonotrellis.decoder.hmm.estimates import Limits, estimate_entries, estimate_rows
-from phonotrellis.decoder.hmm.evidence import Evidence, for_each, join, one_each
+from phonotrellis.decoder.hmm import inference, threads
+from phonotrellis.decoder.hmm.chain import Chain
+from phonotrellis.decoder.hmm.emissions.base import Emissions, Table
+from phonotrellis.decoder.hmm.emissions.repeated import pooled
+from phonotrellis.decoder.hmm.inputs import checks
+from phonotrellis.decoder.hmm.inputs.checks import Floats, Integers, Seed
+from phonotrellis.decoder.hmm.inputs.constraints import (
+    Constraints,
+    estimate_rows,
+    free_entries,
+    log_dirichlet,
+)
+from phonotrellis.decoder.hmm.kernels import hashing
+from phonotrellis.decoder.hmm.queries import Queries
+from phonotrellis.decoder.hmm.reader import Batch, Data, for_each
 from phonotrellis.errors import PhonotrellisError
 
-if TYPE_CHECKING:
-    from phonotrellis.decoder.hmm.model import HMM
-
-_GUESS_EVENNESS = 10.0  # The gamma shape of guessed transitions: near uniform, but never tied.
 _UNLABELLED_SHARE = 0.1  # In a guess, the weight of all unlabelled steps beside the labelled.
+_LEAST_THREADED = 20_000  # Steps times states. A smaller pass is mostly Python, which takes turns.
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class Estimable(Queries):
+    """A model whose parameters EM can estimate. The methods here concern all but its emissions."""
+
+    start: Floats
+    transitions: Any
+    emissions: Emissions
+    _chain: Chain = field(init=False, repr=False)  # Over the model's own states.
+
+    def _estimated(
+        self, counts: Floats, moves: NDArray[Any], constraints: Constraints
+    ) -> dict[str, Any]:
+        """The M step of the transitions, from the counts of the reader's chain's entries."""
+        return {"transitions": self._chain.estimated(counts, moves, constraints)}
+
+    def _guessed(self, random: np.random.Generator, constraints: Constraints) -> dict[str, Any]:
+        """Random transitions with the same zeros."""
+        return {"transitions": self._chain.guessed(random, constraints)}
+
+    def _parameter_counts(self) -> dict[str, int]:
+        return {"start": free_entries(self.start), "transitions": self._chain.parameter_count}
+
+    def _log_prior(self, constraints: Constraints) -> float:
+        pseudocounts = constraints.pseudocounts("start", self.start.shape)
+        return log_dirichlet(self.start, pseudocounts) + self._chain.log_prior(constraints)
+
+    def _labelled_path(self, labels: Integers, firsts: Integers) -> Integers:
+        """The reader's states for labelled sequences that begin at `firsts`."""
+        return labels
+
+
+_Model = TypeVar("_Model", bound=Estimable)
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
+class Fit(Generic[_Model]):
     """What Baum-Welch found.
 
-    `log_likelihoods` is the total over all sequences before the first pass and after each pass,
-    so the last belongs to `model`. `converged` is False if the run ran out of iterations.
+    Attributes:
+        model: The fitted model.
+        log_likelihoods: The total over all sequences, before the first pass and after each pass.
+        converged: False if the run ran out of iterations.
+        log_posteriors: `log_likelihoods` plus the log prior, up to a constant. It never falls.
+        parameters: The number of free parameters: those not fixed, zero, or set by a sum of one.
+        steps: The number of steps at which anything was observed.
+        candidates: After a choice among numbers of states, the fit for each.
     """
 
-    model: "HMM"
+    model: _Model
     log_likelihoods: list[float]
     converged: bool
+    log_posteriors: list[float] = field(default_factory=list, repr=False)
+    parameters: int = 0
+    steps: int = 0
+    candidates: dict[int, "Fit[_Model]"] = field(default_factory=dict, repr=False)
+
+    @property
+    def aic(self) -> float:
+        """Akaike's information criterion, 2 parameters - 2 log L. Lower is better."""
+        return 2 * self.parameters - 2 * self.log_likelihoods[-1]
+
+    @property
+    def bic(self) -> float:
+        """The Bayesian information criterion, parameters log(steps) - 2 log L. Lower is better."""
+        return self.parameters * math.log(max(self.steps, 1)) - 2 * self.log_likelihoods[-1]
 
 
 @dataclass(frozen=True)
@@ -43,6 +109,7 @@ class Schedule:
     tolerance: float = 1e-7
     restarts: int = 0
     seed: Seed = 0
+    jobs: int | None = None
     from_guess: bool = False
 
     def __post_init__(self) -> None:
@@ -52,36 +119,21 @@ class Schedule:
             raise PhonotrellisError("tolerance is nan; give a number of nats a step")
 
 
-@dataclass(frozen=True)
-class Lessons:
-    """Training sequences, joined as in `Evidence`. A label equal to the state count is unknown."""
-
-    codes: NDArray[Any]
-    moves: Integers
-    labels: Integers | None
-    bounds: Integers
-    numbers: list[int]
-
-    @property
-    def firsts(self) -> Integers:
-        """The first step of each sequence that has one."""
-        return self.bounds[:-1][np.diff(self.bounds) > 0]
-
-
-def fixed_names(model: "HMM", fixed: str | Iterable[str]) -> frozenset[str]:
+def fixed_names(model: Estimable, fixed: str | Iterable[str]) -> frozenset[str]:
     names = frozenset([fixed] if isinstance(fixed, str) else fixed)
-    known = {"start", "transitions", "emissions", *model.emissions.learnable()}
+    emitting = model.emissions.parameter_counts().keys()
+    known = {"emissions", *model._parameter_counts(), *emitting}
     for name in names - known:
         raise PhonotrellisError(f"cannot fix {name!r}; this model has {', '.join(sorted(known))}")
-    return names | model.emissions.learnable() if "emissions" in names else names
+    return names.union(emitting) if "emissions" in names else names
 
 
-def gather(model: "HMM", sequences: Any, actions: Any, labels: Any) -> Lessons:
+def gather(model: Estimable, data: Data) -> Batch:
     """Check the sequences, and sort them, so that their order cannot change even the rounding."""
-    codes, moves, bounds = join(model._chain, model.emissions, sequences, actions)
-    if not len(codes):
+    batch = model._reader.many(data)
+    if not len(batch.values):
         raise PhonotrellisError("there are no observations to learn from")
-    lengths = np.diff(bounds)
+    lengths = np.diff(batch.bounds)
 
     def numbered(states: Any, length: int) -> Integers:
         states = [None] * length if states is None else states
@@ -92,126 +144,142 @@ def gather(model: "HMM", sequences: Any, actions: Any, labels: Any) -> Lessons:
             )
         return numbers
 
-    if labels is not None:
-        each = for_each(numbered, one_each(labels, len(lengths), "labels"), lengths.tolist())
-        labels = np.concatenate(each)
+    if data.labels is not None:
+        labels = np.concatenate(for_each(numbered, data.labels, lengths.tolist()))
+        batch = replace(batch, labels=labels)
     if len(lengths) == 1:
-        return Lessons(codes, moves, labels, bounds, [0])
-    spans = [slice(*pair) for pair in pairwise(bounds.tolist())]
-    columns = [column for column in (codes, moves, labels) if column is not None and len(column)]
-    keys = list(
-        zip(*([column[span].tobytes() for span in spans] for column in columns), strict=True)
-    )
-    order = sorted(range(len(keys)), key=keys.__getitem__)
-    new_bounds = np.concatenate([[0], np.cumsum(lengths[order])])
-    steps = np.arange(len(codes)) + np.repeat(bounds[order] - new_bounds[:-1], lengths[order])
-    moves = moves[steps] if len(moves) else moves
-    labels = None if labels is None else labels[steps]
-    return Lessons(codes.take(steps, axis=0), moves, labels, new_bounds, order)
+        return batch
+    digests = lengths.astype(np.uint64)
+    for column in (batch.values, batch.moves, batch.labels):
+        if column is not None and column.size:
+            octets = np.ascontiguousarray(column).reshape(len(column), -1).view(np.uint8)
+            words = octets.astype(np.uint64) if octets.shape[1] % 8 else octets.view(np.uint64)
+            hashing.mix(words.ravel(), batch.bounds * words.shape[1], digests)
+    order = np.argsort(digests)
+    bounds = np.concatenate([[0], np.cumsum(lengths[order])])
+    steps = np.arange(bounds[-1]) + np.repeat(batch.bounds[order] - bounds[:-1], lengths[order])
+    moves = batch.moves.take(steps, axis=0) if len(batch.moves) else batch.moves
+    labelled = None if batch.labels is None else batch.labels[steps]
+    return Batch(batch.values.take(steps, axis=0), moves, bounds, order, labelled)
 
 
-def fit(model: "HMM", lessons: Lessons, limits: Limits, schedule: Schedule) -> Fit:
+def fit(model: _Model, batch: Batch, constraints: Constraints, schedule: Schedule) -> Fit[_Model]:
     """The best of the runs that the schedule asks for."""
-    random = np.random.default_rng(schedule.seed)
-    fits = []
-    for run in range(schedule.restarts + 1):
-        first = model
-        if run or schedule.from_guess:
-            first = _guess(model, lessons, limits, random)
-        fits.append(_climb(first, lessons, limits, schedule))
-    return max(fits, key=lambda found: found.log_likelihoods[-1])
+    random, jobs = np.random.default_rng(schedule.seed), threads.job_count(schedule.jobs)
+    runs, stop = schedule.restarts + 1, threading.Event()
+    abreast = min(jobs, runs) if len(batch.values) * len(model.start) >= _LEAST_THREADED else 1
+    each = replace(schedule, jobs=-(-jobs // abreast))
+    with threads.serial_blas():
+        starts = [] if schedule.from_guess else [model]
+        starts += [_guess(model, batch, constraints, random) for _ in range(runs - len(starts))]
+        fits = threads.in_order(
+            lambda first: _run(first, batch, constraints, each, stop), starts, abreast, stop
+        )
+    counts = [*model._parameter_counts().items(), *model.emissions.parameter_counts().items()]
+    return replace(
+        max(fits, key=lambda found: found.log_posteriors[-1]),
+        parameters=sum(count for name, count in counts if name not in constraints.fixed),
+        steps=int(np.count_nonzero(model._reader.emissions._observed(batch.values))),
+    )
 
 
-def _climb(model: "HMM", lessons: Lessons, limits: Limits, schedule: Schedule) -> Fit:
-    totals: list[float] = []
+def _run(
+    model: _Model, batch: Batch, constraints: Constraints, schedule: Schedule, stop: threading.Event
+) -> Fit[_Model]:
+    """One run of EM."""
+    shards, states, jobs = batch.shards(model._reader.chain), len(model.start), schedule.jobs or 1
+    likelihoods: list[float] = []
+    posteriors: list[float] = []
 
-    def converged() -> bool:
-        return len(totals) > 1 and totals[-1] - totals[-2] < schedule.tolerance * len(lessons.codes)
+    def converged(totals: Iterable[Floats]) -> bool:
+        likelihoods.append(float(sum(each.sum() for each in totals)))
+        log_prior = model._log_prior(constraints) + model.emissions.log_prior(constraints)
+        posteriors.append(likelihoods[-1] + log_prior)
+        least = schedule.tolerance * len(batch.values)
+        return len(posteriors) > 1 and posteriors[-1] - posteriors[-2] < least
+
+    def expect(shard: Batch) -> tuple[Floats, Floats, Floats]:
+        found = inference.expectations(model._reader.evidence(shard, states), count=True)
+        return found.totals, pooled(found.beliefs, states), found.counts
+
+    def score(shard: Batch) -> Floats:
+        return inference.log_likelihoods(model._reader.evidence(shard, states), strict=True)
 
     for _ in range(schedule.iterations):
-        expected = inference.expectations(model._chain, _evidence(model, lessons), count=True)
-        totals.append(float(expected.totals.sum()))
-        if converged():
-            return Fit(model, totals, True)
-        model = _update(model, lessons, expected.beliefs, expected.counts, limits)
-        del expected  # Otherwise two passes' beliefs would be held at once.
-    last = inference.log_likelihoods(model._chain, _evidence(model, lessons), strict=True)
-    totals.append(float(last.sum()))
-    return Fit(model, totals, converged())
+        totals, beliefs, counts = zip(*threads.in_order(expect, shards, jobs), strict=True)
+        if converged(totals) or stop.is_set():
+            return Fit(model, likelihoods, True, posteriors)
+        weights = np.concatenate(beliefs) if beliefs[1:] else beliefs[0]
+        summed = model._reader.chain.gathered(list(counts))
+        del beliefs, counts
+        model = _maximise(model, batch, weights, summed, constraints)
+        del weights  # Otherwise two passes' beliefs would be held at once.
+    return Fit(model, likelihoods, converged(threads.in_order(score, shards, jobs)), posteriors)
 
 
-def _evidence(model: "HMM", lessons: Lessons) -> Evidence:
-    table, rows = model.emissions.tabulate(lessons.codes)
-    if lessons.labels is not None:  # A label is one more observation, which rules other states out.
-        labels, states = lessons.labels[:, None], len(model.start)
-        allowed = (labels == np.arange(states)) | (labels == states)
-        table, rows = Table(np.where(allowed, table.logs[rows], -np.inf)), np.arange(len(rows))
-    return Evidence(table, rows, lessons.moves, lessons.bounds, lessons.numbers)
+def _changed(model: _Model, changes: dict[str, Any], constraints: Constraints) -> _Model:
+    return replace(model, **{name: changes[name] for name in changes.keys() - constraints.fixed})
 
 
-def _with_counts(model: "HMM", start: Floats, moves: Floats, limits: Limits) -> dict[str, Any]:
-    """The start and transitions that these counts give, except those that are fixed."""
-    changes: dict[str, Any] = {}
-    if "start" not in limits.fixed:
-        changes["start"] = estimate_rows(start, model.start, limits)
-    if "transitions" not in limits.fixed:
-        entries = estimate_entries(moves, *model._chain.entries(), limits)
-        changes["transitions"] = model._chain.with_entries(entries)
-    return changes
+def _maximise(
+    model: _Model, batch: Batch, weights: Floats, counts: Floats, constraints: Constraints
+) -> _Model:
+    """The M step."""
+    changes = model._estimated(counts, batch.moves, constraints)
+    firsts = weights.take(batch.firsts, axis=0).sum(axis=0)
+    changes["start"] = estimate_rows(firsts, model.start, "start", constraints)
+    if "emissions" not in constraints.fixed:
+        changes["emissions"] = model.emissions._refit(batch.values, weights, constraints)
+    return _changed(model, changes, constraints)
 
 
-def _update(
-    model: "HMM", lessons: Lessons, beliefs: Floats, counts: Floats, limits: Limits
-) -> "HMM":
-    changes = _with_counts(model, beliefs[lessons.firsts].sum(axis=0), counts, limits)
-    if "emissions" not in limits.fixed:
-        changes["emissions"] = model.emissions.refit(lessons.codes, beliefs, limits)
-    return replace(model, **changes)
+def _guess(
+    model: _Model, batch: Batch, constraints: Constraints, random: np.random.Generator
+) -> _Model:
+    """A model with the same zeros and fixed parameters, and the rest drawn afresh."""
+    changes, states = model._guessed(random, constraints), len(model.start)
+    changes["start"] = estimate_rows(np.ones(states), model.start, "start", constraints)
+    if "emissions" not in constraints.fixed:
+        emissions = model.emissions._guess(batch.values, random, constraints)
+        if batch.labels is not None and (known := batch.labels < states).any():
+            # A labelled state must start near its labelled steps, or it would learn another's part.
+            weights = Table(emissions._score(batch.values)).scaled[0]
+            weights *= _UNLABELLED_SHARE * known.mean() / states
+            weights[known, batch.labels[known]] = 1
+            emissions = emissions._refit(batch.values, weights, constraints)
+        changes["emissions"] = emissions
+    return _changed(model, changes, constraints)
 
 
-def _guess(model: "HMM", lessons: Lessons, limits: Limits, random: np.random.Generator) -> "HMM":
-    """A model with the same zeros and fixed tables, and the rest drawn afresh."""
-    entries = model._chain.entries()[0]
-    counts = np.sign(entries) * random.gamma(_GUESS_EVENNESS, size=len(entries))
-    changes = _with_counts(model, np.sign(model.start), counts, limits)
-    emissions = model.emissions.guess(lessons.codes, random, limits)
-    states = len(model.start)
-    if lessons.labels is not None and (known := lessons.labels < states).any():
-        # A labelled state must start near its labelled steps, or it would learn another's part.
-        beliefs = Table(emissions.score(lessons.codes)).scaled[0]
-        beliefs *= _UNLABELLED_SHARE * known.mean() / states
-        beliefs[known, lessons.labels[known]] = 1
-        emissions = emissions.refit(lessons.codes, beliefs, limits)
-    return replace(model, emissions=emissions, **changes)
-
-
-def count(blank: "HMM", lessons: Lessons, limits: Limits) -> "HMM":
+def count(blank: _Model, batch: Batch, constraints: Constraints) -> _Model:
     """The likeliest model of the shape of `blank`, where every step has a label."""
-    labels, states = lessons.labels, len(blank.start)
-    assert labels is not None
+    labels, states = batch.labels, len(blank.start)
+    assert labels is not None and batch.numbers is not None
     for step in np.flatnonzero(labels == states)[:1]:
-        sequence = np.searchsorted(lessons.bounds, step, side="right") - 1
+        sequence = np.searchsorted(batch.bounds, step, side="right") - 1
         raise PhonotrellisError(
-            f"sequence {lessons.numbers[sequence]}: step {step - lessons.bounds[sequence]} "
+            f"sequence {batch.numbers[sequence]}: step {step - batch.bounds[sequence]} "
             "has no label; for partly labelled states, pass the labels to HMM.learn"
         )
     moved = np.ones(len(labels), bool)
-    moved[lessons.firsts] = False
-    arrivals = np.flatnonzero(moved)
-    actions = lessons.moves[arrivals - 1] if len(lessons.moves) else 0
-    entries = (actions * states + labels[arrivals - 1]) * states + labels[arrivals]
-    counts = np.bincount(entries, minlength=blank._chain.matrices.size).astype(float)
-    beliefs = np.eye(states)[labels]
+    moved[batch.firsts] = False
+    chain, moves = blank._reader.chain.resolve(batch.moves)
+    path = blank._labelled_path(labels, batch.firsts)
+    counts = chain.counted(path, moves, np.flatnonzero(moved) - 1)
+    weights = np.eye(states)[labels]
     # Pooled parameters come first: they are what a state keeps if it has no labels.
-    rough = blank.emissions.guess(lessons.codes, np.random.default_rng(0), limits)
-    model = replace(blank, emissions=rough.refit(lessons.codes, np.ones_like(beliefs), limits))
-    before = -np.inf
+    rough = blank.emissions._guess(batch.values, np.random.default_rng(0), constraints)
+    rough = rough._refit(batch.values, np.ones_like(weights), constraints)
+    model, before = (
+        _maximise(replace(blank, emissions=rough), batch, weights, counts, constraints),
+        0.0,
+    )
     # Full covariances with gaps in the data have no closed form; all else settles at once.
-    for _ in range(Schedule.iterations):
-        model = _update(model, lessons, beliefs, counts, limits)
-        table, rows = model.emissions.tabulate(lessons.codes)
+    for iteration in range(Schedule.iterations):
+        table, rows = model.emissions._tabulate(batch.values)
         after = table.logs[rows, labels].mean()
-        if after - before < Schedule.tolerance:
+        if iteration and after - before < Schedule.tolerance:
             break
-        before = after
+        emissions = model.emissions._refit(batch.values, weights, constraints)
+        model, before = replace(model, emissions=emissions), after
     return model

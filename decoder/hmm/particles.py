@@ -10,12 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from phonotrellis.decoder.hmm import checks
-from phonotrellis.decoder.hmm.chain import Chain
-from phonotrellis.decoder.hmm.checks import Floats, Integers, Seed
-from phonotrellis.decoder.hmm.emissions import Emissions
-from phonotrellis.decoder.hmm.evidence import score_step
+from phonotrellis.decoder.hmm.inputs import checks
+from phonotrellis.decoder.hmm.inputs.checks import Floats, Integers, Seed
 from phonotrellis.decoder.hmm.kernels import logs, paths
+from phonotrellis.decoder.hmm.reader import Reader
 from phonotrellis.decoder.hmm.tracker import refuse_first_action
 from phonotrellis.errors import PhonotrellisError
 
@@ -163,9 +161,11 @@ class ParticleFilter:
         self.observe(observation)
 
 
-def follow_chain(chain: Chain, emissions: Emissions, count: int, seed: Seed) -> ParticleFilter:
+def follow_chain(reader: Reader, count: int, seed: Seed) -> ParticleFilter:
     """A particle filter with the motion and the sensor of a discrete model."""
-    random = np.random.default_rng(seed)
+    if reader.covariate_count or reader.emissions._lags:
+        raise PhonotrellisError("a particle filter takes no covariates or lags; use tracker()")
+    chain, random = reader.chain, np.random.default_rng(seed)
 
     def motion(particles: Any, action: Any, random: np.random.Generator) -> Integers:
         pairs = np.repeat(
@@ -176,7 +176,7 @@ def follow_chain(chain: Chain, emissions: Emissions, count: int, seed: Seed) -> 
         return pairs[:, 1]
 
     def sensor(particles: Integers, observation: Any) -> Floats:
-        return score_step(emissions, chain.states, observation)[particles]
+        return reader.emissions._score(reader.encode_step(observation))[0, :].take(particles)
 
     first = random.choice(chain.states, checks.whole_number(count, "count", 1), p=chain.start)
     return ParticleFilter(first, motion, sensor, seed=random)

@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from phonotrellis.decoder.hmm.checks import Floats, Names
-from phonotrellis.decoder.hmm.emissions import groups
+from phonotrellis.decoder.hmm.inputs.checks import Floats, Names, groups
 from phonotrellis.errors import PhonotrellisError
 
 _MOST_ELIMINATED = 600  # Elimination is the most accurate method, but its cost is cubic.

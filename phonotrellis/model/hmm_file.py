@@ -5,7 +5,8 @@ Loading runs no code from the file. It calls the public constructors, which chec
 
 import json
 import os
-from dataclasses import fields
+from collections.abc import Iterable
+from dataclasses import fields, is_dataclass
 from typing import Any
 
 import numpy as np
@@ -13,18 +14,21 @@ from numpy.typing import NDArray
 
 from phonotrellis.decoder import hmm
 from phonotrellis.decoder.hmm.chain import is_sparse
-from phonotrellis.decoder.hmm.reduced import Repeated
+from phonotrellis.decoder.hmm.emissions.base import Emissions
+from phonotrellis.decoder.hmm.emissions.repeated import Repeated
 from phonotrellis.errors import PhonotrellisError
 from phonotrellis.model.archive import Archive, write_archive
 
-Model = hmm.HMM | hmm.HigherOrderHMM | hmm.FactoredHMM
+Model = hmm.HMM | hmm.HigherOrderHMM | hmm.FactoredHMM | hmm.SemiMarkovHMM
 
-_KIND, _FORMAT = "phonotrellis HMM", 1
+_KIND, _FORMAT = "phonotrellis HMM", 2
 _MOST_BYTES = 2 * 10**9  # A larger archive could be written, but not read back.
-_EMISSIONS = [hmm.Categorical, hmm.Gaussian, hmm.GaussianMixture, hmm.LogLikelihoods, hmm.Sensors]
-_CLASSES: dict[str, Any] = {
-    kind.__name__: kind for kind in [*Model.__args__, *_EMISSIONS, hmm.Variable, Repeated]
-}
+_PARTS = (
+    *(hmm.Categorical, hmm.Gaussian, hmm.GaussianMixture, hmm.GaussianRegression, hmm.Poisson),
+    *(hmm.NegativeBinomial, hmm.Gamma, hmm.VonMises, hmm.LogLikelihoods, hmm.Sensors, Repeated),
+    *(hmm.LogisticTransitions, hmm.Variable),
+)
+_CLASSES: dict[str, Any] = {kind.__name__: kind for kind in [*Model.__args__, *_PARTS]}
 # What the constructors raise on a structure that is not as we wrote it.
 _DAMAGE = ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError
 
@@ -53,11 +57,12 @@ def save_hmm(model: Model, path: str | os.PathLike[str]) -> None:
     write_archive(path, {"kind": _KIND, "format": _FORMAT}, named)
 
 
-def load_hmm(path: str | os.PathLike[str]) -> Model:
+def load_hmm(path: str | os.PathLike[str], *, emissions: Iterable[type[Emissions]] = ()) -> Model:
     """Read a model that `save_hmm` wrote, in this version or an earlier one.
 
     Args:
         path: The file.
+        emissions: Any classes of your own that the model uses. The file holds only their names.
 
     Returns:
         The model, of the class that was saved.
@@ -65,6 +70,7 @@ def load_hmm(path: str | os.PathLike[str]) -> Model:
     Raises:
         PhonotrellisError: If the file is unreadable, damaged, or of a newer format.
     """
+    own = {kind.__name__: kind for kind in emissions}
     try:
         header, arrays = Archive.open(path)
         if header.get("kind") != _KIND:
@@ -72,7 +78,7 @@ def load_hmm(path: str | os.PathLike[str]) -> Model:
         if header["format"] > _FORMAT:
             newer = f"its format, {header['format']}, is newer than this program's, {_FORMAT}"
             raise PhonotrellisError(f"{newer}; upgrade phonotrellis")
-        model = _build(json.loads(arrays["structure"].tobytes()), dict(arrays))
+        model = _build(json.loads(arrays["structure"].tobytes()), dict(arrays), own)
         if not isinstance(model, Model):
             raise ValueError("it holds no model")
     except PhonotrellisError as error:
@@ -90,7 +96,7 @@ def _describe(value: Any, arrays: list[NDArray[Any]]) -> Any:
         return value
     if isinstance(value, np.generic):
         return _describe(value.item(), arrays)
-    if isinstance(value, np.ndarray):
+    if isinstance(value, np.ndarray) and not value.dtype.hasobject:
         arrays.append(value)
         return {"array": len(arrays) - 1}
     if isinstance(value, list | tuple):
@@ -99,10 +105,13 @@ def _describe(value: Any, arrays: list[NDArray[Any]]) -> Any:
         return {"dictionary": _describe(list(value.items()), arrays)}
     if is_sparse(value):
         return {"sparse": _describe([value.data, value.indices, value.indptr], arrays)}
-    if type(value) in _CLASSES.values():
+    built_in = type(value) in _CLASSES.values()
+    if built_in or isinstance(value, Emissions):
+        if not is_dataclass(value):
+            raise PhonotrellisError(f"cannot save a {type(value).__name__}; make it a dataclass")
         given = {field.name: getattr(value, field.name) for field in fields(value) if field.init}
         arguments = {name: _describe(argument, arrays) for name, argument in given.items()}
-        return {"class": type(value).__name__, "arguments": arguments}
+        return {"class" if built_in else "own": type(value).__name__, "arguments": arguments}
     if callable(value):
         raise PhonotrellisError(
             "a function cannot be saved; save the model with LogLikelihoods() in its place"
@@ -110,23 +119,28 @@ def _describe(value: Any, arrays: list[NDArray[Any]]) -> Any:
     raise PhonotrellisError(f"cannot save {value!r:.40}; names must be text, numbers or tuples")
 
 
-def _build(value: Any, arrays: dict[str, NDArray[Any]]) -> Any:
+def _build(value: Any, arrays: dict[str, NDArray[Any]], own: dict[str, Any]) -> Any:
     """The inverse of `_describe`. Each array is used up, so none can be multiplied."""
     match value:
         case list():
-            return tuple(_build(item, arrays) for item in value)
+            return tuple(_build(item, arrays, own) for item in value)
         case {"array": number}:
             return arrays.pop(str(number))
         case {"dictionary": pairs}:
-            return dict(_build(pairs, arrays))
+            return dict(_build(pairs, arrays, own))
         case {"sparse": parts}:
             from scipy import sparse
 
-            probabilities, targets, pointers = _build(parts, arrays)
+            probabilities, targets, pointers = _build(parts, arrays, own)
             states = len(pointers) - 1
             return sparse.csr_array((probabilities, targets, pointers), shape=(states, states))
-        case {"class": name, "arguments": arguments}:
-            return _CLASSES[name](**{key: _build(item, arrays) for key, item in arguments.items()})
+        case {"own": name} if name not in own:
+            raise PhonotrellisError(
+                f"it has emissions of the class {name!r:.40}; pass that class in emissions=[...]"
+            )
+        case {"class": name, "arguments": arguments} | {"own": name, "arguments": arguments}:
+            kind = (own if "own" in value else _CLASSES)[name]
+            return kind(**{key: _build(item, arrays, own) for key, item in arguments.items()})
         case dict():
             raise ValueError("it has an unknown entry")
     return value

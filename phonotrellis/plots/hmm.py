@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from phonotrellis.decoder.hmm import HMM, checks
+from phonotrellis.decoder.hmm import HMM
+from phonotrellis.decoder.hmm.inputs import checks, frames
 from phonotrellis.errors import PhonotrellisError
 
 if TYPE_CHECKING:
@@ -46,7 +47,12 @@ def _label_states(axes: "Axes", names: Sequence[str]) -> None:
 
 
 def plot_trellis(
-    model: HMM, observations: Any, *, actions: Any = None, axes: "Axes | None" = None
+    model: HMM,
+    observations: Any,
+    *,
+    actions: Any = None,
+    covariates: Any = None,
+    axes: "Axes | None" = None,
 ) -> "Figure":
     """Draw Viterbi's trellis: each node's log-probability and back-pointer, and the best path.
 
@@ -54,6 +60,7 @@ def plot_trellis(
         model: The model.
         observations: One sequence.
         actions: The action for each move, if the model has actions.
+        covariates: A row for each step, if the model has covariates.
         axes: Where to draw. By default, a new figure.
 
     Returns:
@@ -64,13 +71,14 @@ def plot_trellis(
     """
     from matplotlib.collections import LineCollection
 
-    path, _ = model.viterbi(observations, actions=actions)
+    path = np.asarray(model.viterbi(observations, actions=actions, covariates=covariates)[0])
     if not 0 < len(path) * len(model.start) <= _MOST_NODES:
         raise PhonotrellisError(
             f"a trellis of {len(path)} steps by {len(model.start)} states cannot be drawn; "
             f"it needs 1 to {_MOST_NODES:,} nodes, so pass a slice, or use plot_beliefs"
         )
-    table, back = model.viterbi_table(observations, actions=actions)
+    tables = model.viterbi_table(observations, actions=actions, covariates=covariates)
+    table, back = map(np.asarray, tables)
     figure, axes = _canvas(axes)
     arcs = [
         [(step - 1, back[step, state]), (step, state)] for step, state in np.argwhere(back >= 0)
@@ -99,12 +107,13 @@ def plot_beliefs(
 
     Args:
         beliefs: Steps by states, as `filter` and `smooth` return them.
-        states: Names for the legend.
+        states: Names for the legend. By default, a data frame's columns.
         axes: Where to draw. By default, a new figure.
 
     Returns:
         The figure.
     """
+    states = frames.column_names(beliefs) if states is None else states
     beliefs = checks.parameters(beliefs, "beliefs", ["steps", "states"])
     count = beliefs.shape[1]
     names = _text(checks.Names("state", count, states).spell(range(count)))

@@ -21,10 +21,10 @@ from phonotrellis.decoder.hmm.kernels.arrays import Floats, Integers
 from phonotrellis.decoder.hmm.kernels.panels import Unrolled, best_of_sums, sum_of_products
 from phonotrellis.decoder.jit.kernel import bare_kernel, inlined_kernel
 
-# Underflow costs a product at most 1e-304. Rescaling magnifies that by at most 1 / _LEAST_TOTAL,
+# Underflow costs a product at most 1e-304. Rescaling magnifies that by at most 1 / LEAST_TOTAL,
 # which leaves it 1e-74 of the smallest prediction that is trusted.
 _LEAST_PREDICTION = 1e-150
-_LEAST_TOTAL = 1e-80
+LEAST_TOTAL = 1e-80
 _RESCALE_BELOW = 1e-30
 _UNDERFLOW = 1e-300
 _MOST_DROPPED = 1e-70  # As a share of the paths that were kept.
@@ -157,7 +157,7 @@ def forward(
             term = peaks[row] - carry
             # Rescaling only now and then keeps the division and the logarithm out of most steps.
             if total < _RESCALE_BELOW:
-                if total < _LEAST_TOTAL:
+                if total < LEAST_TOTAL:
                     total = np.nan
                     break
                 for state in range(states):

@@ -8,7 +8,19 @@ import pytest
 from scipy import sparse
 from scipy.special import logsumexp
 
-from phonotrellis import HMM, Categorical, Gaussian, GaussianMixture, LogLikelihoods, Sensors
+from phonotrellis import (
+    HMM,
+    Categorical,
+    Gamma,
+    Gaussian,
+    GaussianMixture,
+    GaussianRegression,
+    LogLikelihoods,
+    NegativeBinomial,
+    Poisson,
+    Sensors,
+    VonMises,
+)
 
 
 def random_rows(random, *shape, zeros=0.0, nats=0.0):
@@ -25,14 +37,31 @@ def random_emissions(kind, states, random):
     if kind == "sensors":
         parts = [random_emissions(each, states, random) for each in ("categorical", "full")]
         return Sensors(dict(zip("ab", parts, strict=True)))
+    first, second = random.spawn(1)[0].uniform(1, 12, (2, states, 2))
+    others = {
+        "poisson": lambda: Poisson(first),
+        "one count": lambda: Poisson(first[:, 0]),
+        "negative binomial": lambda: NegativeBinomial(first, second),
+        "gamma": lambda: Gamma(first, second),
+        "von mises": lambda: VonMises(first / 2 - 3, second),
+        "autoregression": lambda: GaussianRegression(
+            first, second, autoregression=random.normal(0, 0.2, (states, 2, 2, 2))
+        ),
+    }
+    if kind in others:
+        return others[kind]()
     leading = (states, 2) if "mixture" in kind else (states,)
     means, roots = random.normal(0, 2, (*leading, 3)), random.normal(0, 0.6, (*leading, 3, 3))
     variances = (
         roots @ roots.mT + np.eye(3) if "full" in kind else random.uniform(1, 2, means.shape)
     )
+    covariance = next((each for each in ("tied", "spherical") if each in kind), None)
+    if covariance:
+        variances = np.eye(3) + 0.3 if covariance == "tied" else variances[..., 0]
     if "mixture" in kind:
-        return GaussianMixture(random_rows(random, *leading), means, variances)
-    return Gaussian(means, variances)
+        weights = random_rows(random, *leading)
+        return GaussianMixture(weights, means, variances, covariance=covariance)
+    return Gaussian(means, variances, covariance=covariance)
 
 
 @pytest.fixture(scope="session")
@@ -40,7 +69,14 @@ def rows():
     return random_rows
 
 
-@pytest.fixture(params=["categorical", "diagonal", "full", "mixture", "full mixture", "sensors"])
+KINDS = [
+    *("categorical", "diagonal", "full", "tied", "spherical", "sensors", "autoregression"),
+    *("mixture", "full mixture", "tied mixture", "spherical mixture"),
+    *("poisson", "one count", "negative binomial", "gamma", "von mises"),
+]
+
+
+@pytest.fixture(params=KINDS)
 def kind(request):
     return request.param
 
@@ -74,6 +110,21 @@ class Paths:
 
     def marginal(self, step):
         return np.exp(self.log_joint(step) - self.total)
+
+
+@pytest.fixture(scope="session")
+def paths():
+    return Paths
+
+
+@pytest.fixture(scope="session")
+def never_falls():
+    def check(fit, slack=1e-9):
+        totals = np.array(fit.log_posteriors)
+        assert np.isfinite(totals).all()
+        return (np.diff(totals) > -slack * (np.abs(totals[1:]) + 1)).all()
+
+    return check
 
 
 @pytest.fixture(params=range(96))

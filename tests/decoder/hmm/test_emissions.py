@@ -119,7 +119,9 @@ def test_a_function_sees_each_sequence_alone():
     assert_allclose(model.log_likelihood_each([[0, 0], [0, 0, 0]]), [-4, -9])
 
 
-@pytest.mark.parametrize("kind", ["categorical", "diagonal", "full", "full mixture"])
+@pytest.mark.parametrize(
+    "kind", ["categorical", "diagonal", "full", "full mixture", "tied", "spherical", "poisson"]
+)
 def test_samples_match_the_forecast(random_model, kind):
     model = random_model(kind)
     path, drawn = model.sample(100_000, seed=0)

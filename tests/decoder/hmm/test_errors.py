@@ -9,14 +9,22 @@ from scipy import sparse
 from phonotrellis import (
     HMM,
     Categorical,
+    Dirichlet,
     FactoredHMM,
+    Gamma,
     Gaussian,
     GaussianMixture,
+    GaussianRegression,
     HigherOrderHMM,
+    LogisticTransitions,
     LogLikelihoods,
+    NegativeBinomial,
     PhonotrellisError,
+    Poisson,
+    SemiMarkovHMM,
     Sensors,
     Variable,
+    VonMises,
 )
 
 HALF, EVEN = [0.5, 0.5], [[0.5, 0.5], [0.5, 0.5]]
@@ -26,8 +34,57 @@ named = HMM(HALF, {"go": EVEN}, Categorical(EVEN, symbols=["yes", "no"]), states
 normal = HMM(HALF, EVEN, Gaussian(EVEN, EVEN))
 own = HMM(HALF, EVEN, LogLikelihoods())
 sensed = HMM(HALF, EVEN, Sensors({"a": COIN, "b": COIN}))
+counted = HMM(HALF, EVEN, Poisson([1, 2]))
+driven = HMM(HALF, LogisticTransitions(EVEN, EVEN), COIN)
+lagged = HMM(HALF, EVEN, GaussianRegression(HALF, HALF, autoregression=HALF))
+SWAP, SYMBOLS = [[0, 1], [1, 0]], [[0, 1] * 50]
 
 CASES = {
+    "rates[1, 0] is -1.0": lambda: Poisson([1, -1]),
+    "sizes has shape (1,); it must be (2, 1)": lambda: NegativeBinomial(HALF, [1]),
+    "scales[0, 0] is 0.0": lambda: Gamma(HALF, [0, 1]),
+    "observations[1, 0] is 1.5; a count": lambda: counted.filter([1, 1.5]),
+    "observations[0, 0] is -1.0; a count": lambda: counted.filter(np.array([-1])),
+    "only values above 0": lambda: HMM.learn([[1, 0]], 2, "gamma"),
+    "convert degrees": lambda: HMM(HALF, EVEN, VonMises(HALF, HALF)).filter([90]),
+    "covariance is 'diag'": lambda: Gaussian(HALF, HALF, covariance="diag"),
+    "it must be (2,)": lambda: Gaussian(EVEN, EVEN, covariance="spherical"),
+    "variances is not positive definite": lambda: Gaussian(
+        EVEN, np.ones((2, 2)), covariance="tied"
+    ),
+    "it must be (2, 2, covariates)": lambda: GaussianRegression(EVEN, EVEN, coefficients=EVEN),
+    "that is one step ahead": lambda: lagged.predict_observation([1, 2], steps=2),
+    "use tracker()": lambda: lagged.particle_filter(5),
+    "intercepts[1] is -inf": lambda: LogisticTransitions([HALF, [-np.inf] * 2], EVEN),
+    "depends on covariates; give": lambda: driven.filter([0, 1]),
+    "depends on covariates; leave": lambda: plain.filter([0, 1], covariates=[1, 2]),
+    "1 rows of covariates for 2 steps": lambda: driven.filter([0, 1], covariates=[1]),
+    "sequence 1: step 1: a covariate is missing": lambda: driven.fit(
+        [[0], [0, 1]], covariates=[[None], [1, None]]
+    ),
+    "sequence 0: there are 1 rows": lambda: driven.fit([[0, 1], [0]], covariates=[[1], [1, 2]]),
+    "take no Dirichlet prior": lambda: driven.fit(
+        [[0]], covariates=[[0]], prior=Dirichlet(stickiness=1)
+    ),
+    "are 100 different numbers": lambda: HMM.learn(SYMBOLS, 2, actions=[np.linspace(9, 30, 100)]),
+    "pass measurements as covariates=": lambda: HMM.learn(
+        SYMBOLS, 2, actions=[np.arange(100) % 30 + 5]
+    ),
+    "are 5 different numbers": lambda: HMM.learn([[0] * 5], 2, actions=[np.arange(5) + 0.5]),
+    "a regression needs covariates": lambda: HMM.learn(SYMBOLS, 2, "regression"),
+    "lags applies to": lambda: HMM.learn(SYMBOLS, 2, lags=1),
+    "for names, give a list": lambda: HMM.learn(SYMBOLS, range(3)),
+    "transitions is 0.5; it must be 1 or more": lambda: Dirichlet(transitions=0.5),
+    "the prior's start has shape (3,)": lambda: plain.fit(SYMBOLS, prior=Dirichlet(start=[1] * 3)),
+    "give a Dirichlet": lambda: plain.fit(SYMBOLS, prior=2),
+    "jobs is 0": lambda: plain.fit(SYMBOLS, jobs=0),
+    "it cannot follow itself": lambda: SemiMarkovHMM(HALF, EVEN, COIN, EVEN),
+    "durations[0] sums to 2;": lambda: SemiMarkovHMM(HALF, SWAP, COIN, [[1, 1], HALF]),
+    "max_duration is None": lambda: SemiMarkovHMM.learn(SYMBOLS, 2),
+    "use SemiMarkovHMM": lambda: HMM.learn(SYMBOLS, 2, max_duration=3),
+    "lasts 3 steps; raise max_duration": lambda: SemiMarkovHMM.from_labels(
+        [[0] * 4], ["aaab"], "poisson", max_duration=2
+    ),
     "start sums to 0.9;": lambda: HMM([0.5, 0.4], EVEN, COIN),
     "start[1] is nan": lambda: HMM([1, np.nan], EVEN, COIN),
     "start is empty": lambda: HMM([], EVEN, COIN),
@@ -87,7 +144,7 @@ CASES = {
     "variance_floor is 0": lambda: normal.fit([EVEN], variance_floor=0),
     "no observations to learn from": lambda: plain.fit([[]]),
     "sequence 0: there are 1 labels for 2 steps": lambda: plain.fit([[0, 1]], labels=[[0]]),
-    "emissions is 'poisson'": lambda: HMM.learn([[0]], 2, "poisson"),
+    "emissions is 'cauchy'": lambda: HMM.learn([[0]], 2, "cauchy"),
     "it must be (2, 2, 2)": lambda: HigherOrderHMM(np.divide(EVEN, 2), EVEN, COIN),
     "unknown parent 'y'": lambda: FactoredHMM({"x": Variable(HALF, EVEN, parents=["y"])}, COIN),
     "x.transitions[0] sums to 2;": lambda: FactoredHMM({"x": Variable(HALF, [[1, 1], HALF])}, COIN),

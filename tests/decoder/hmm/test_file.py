@@ -90,7 +90,7 @@ def as_bytes(array):
 @pytest.mark.parametrize(
     ("member", "change", "message"),
     [
-        ("header.json", lambda text: text.replace(b'"format": 1', b'"format": 2'), "upgrade"),
+        ("header.json", lambda text: text.replace(b'"format": 2', b'"format": 3'), "upgrade"),
         ("structure.npy", lambda old: old.replace(b"Categorical", b"Subprocess_"), "damaged"),
         ("header.json", lambda _: b"[" * 100_000, "damaged"),
         ("0.npy", lambda _: as_bytes(np.array([None, None])), "damaged array 0"),

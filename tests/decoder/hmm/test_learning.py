@@ -12,11 +12,6 @@ from phonotrellis import HMM, Categorical, Gaussian, PhonotrellisError
 TRUTH = HMM([0.5, 0.5], [[0.9, 0.1], [0.2, 0.8]], Gaussian([[0, 5], [3, 1]], [[1, 2], [1, 0.5]]))
 
 
-def never_falls(fit):
-    assert np.isfinite(fit.log_likelihoods).all()
-    return (np.diff(fit.log_likelihoods) > -1e-9 * np.abs(fit.log_likelihoods[1:]) - 1e-9).all()
-
-
 def with_gaps(sequence, random):
     if isinstance(sequence, list):
         return [None if random.random() < 0.2 else step for step in sequence]
@@ -49,7 +44,7 @@ def test_learning_from_nothing_finds_the_truth(emissions):
     assert HMM.learn(sequences[::-1], 2, emissions).log_likelihoods == fit.log_likelihoods
 
 
-def test_learning_names_sensors_mixtures_and_actions(random_model):
+def test_learning_names_sensors_mixtures_and_actions(random_model, never_falls):
     source = random_model("sensors", 2)
     source = replace(source, transitions={"stay": np.eye(2), "mix": source.transitions})
     actions = [["stay", "mix"] * 300]
@@ -89,13 +84,13 @@ def test_converged_differs_from_out_of_iterations():
     ],
     ids=["constant feature", "two values", "one value", "one step", "collinear", "never observed"],
 )
-def test_degenerate_data_gives_finite_parameters(values, emissions, components):
+def test_degenerate_data_gives_finite_parameters(values, emissions, components, never_falls):
     fit = HMM.learn([values], 5, emissions, components=components, restarts=1, iterations=25)
     assert never_falls(fit)
     assert np.isfinite(fit.model.smooth(values)).all()
 
 
-def test_a_state_never_visited_keeps_its_parameters(random_model, kind):
+def test_a_state_never_visited_keeps_its_parameters(random_model, kind, never_falls):
     model = replace(random_model(kind), start=[0.5, 0.5, 0], transitions=[[0.5, 0.5, 0]] * 3)
     observations = model.sample(100, seed=0)[1]
     fit = model.fit([observations], iterations=5)
@@ -104,11 +99,11 @@ def test_a_state_never_visited_keeps_its_parameters(random_model, kind):
     assert_array_equal(fit.model.transitions[2], model.transitions[2])
     third = {"start": [0, 0, 1], "transitions": np.eye(3)}
     before, after = (replace(m, **third).log_likelihood(observations) for m in (model, fit.model))
-    assert_allclose(after, before)
+    assert np.isclose(after, before) != ("tied" in kind)  # A tied covariance is every state's.
 
 
 @pytest.mark.parametrize("name", ["start", "transitions", "weights", "means", "variances"])
-def test_fixed_parameters_stay_through_restarts(random_model, name):
+def test_fixed_parameters_stay_through_restarts(random_model, name, never_falls):
     model = random_model("mixture")
     fit = model.fit([model.sample(200, seed=0)[1]], fixed=name, iterations=4, restarts=2)
     assert never_falls(fit)
@@ -163,7 +158,7 @@ def test_counting_gaussians_equals_baum_welch_with_every_label():
 
 
 @pytest.mark.parametrize("names", [("low", "high"), ("high", "low")])
-def test_a_few_labels_decide_which_state_is_which(names):
+def test_a_few_labels_decide_which_state_is_which(names, never_falls):
     path, values = TRUTH.sample(500, seed=0)
     labels = [("low", "high")[state] if step % 50 == 0 else None for step, state in enumerate(path)]
     fit = HMM.learn([values, values[:9]], names, "gaussian", labels=[labels, None], restarts=0)

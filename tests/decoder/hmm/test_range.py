@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.special import logsumexp
 
 from phonotrellis import HMM, Categorical, Gaussian, LogLikelihoods, PhonotrellisError
-from phonotrellis.decoder.hmm.emissions import Table
+from phonotrellis.decoder.hmm.emissions.base import Table
 from phonotrellis.decoder.hmm.kernels import logs
 
 layouts = pytest.mark.parametrize("layout", [np.array, sparse.csr_array])
@@ -165,3 +165,21 @@ def test_a_tracker_keeps_constant_memory(random_model):
     held = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
     assert held < 20_000
+
+
+def test_many_sequences_in_lockstep_hand_over_those_that_lose_range(rows):
+    random = np.random.default_rng(0)
+    model = HMM(np.eye(100)[0], rows(random, 100, 100), LogLikelihoods())
+    sequences = [random.normal(0, 3, (length % 4, 100)) for length in range(60)]
+    sequences[3][0, 0] = -2000  # The only state that can be reached is far behind the rest.
+    for name in ("log_likelihood", "filter", "smooth"):
+        each = getattr(model, f"{name}_each")(sequences)
+        for found, sequence in zip(each, sequences, strict=True):
+            assert_allclose(found, getattr(model, name)(sequence))
+    in_logs = HMM(model.start, sparse.csr_array(model.transitions), LogLikelihoods())
+    found, expected = (each.fit(sequences, iterations=1).model for each in (model, in_logs))
+    assert_allclose(found.transitions, expected.transitions.toarray())
+    sequences[3][1] = -np.inf
+    assert model.log_likelihood_each(sequences)[3] == -np.inf
+    with pytest.raises(PhonotrellisError, match="sequence 3: step 1"):
+        model.smooth_each(sequences)

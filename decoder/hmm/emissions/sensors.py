@@ -1,5 +1,6 @@
-"""Several sensors that are independent given the state."""
+"""Several emissions that are independent given the state, so that their densities multiply."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -7,17 +8,23 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from phonotrellis.decoder.hmm import checks
-from phonotrellis.decoder.hmm.checks import Floats, Integers
-from phonotrellis.decoder.hmm.emissions import Emissions, fitted_scores
-from phonotrellis.decoder.hmm.estimates import Limits
+from phonotrellis.decoder.hmm.emissions.base import BuiltIn, Emissions, encode
+from phonotrellis.decoder.hmm.inputs import checks, frames
+from phonotrellis.decoder.hmm.inputs.checks import Floats, Integers
+from phonotrellis.decoder.hmm.inputs.constraints import Constraints
 from phonotrellis.errors import PhonotrellisError
 
 
 def split_readings(observations: Any, keys: Sequence[Hashable]) -> list[Any]:
     """Each sensor's own sequence, from steps that are rows, dictionaries or missing."""
-    if set(keys) <= set(getattr(observations, "columns", ())):  # A data frame, in any order.
-        return [observations[key] for key in keys]
+    if frames.is_frame(observations):
+        absent = [key for key in keys if key not in observations.columns]
+        if not absent:
+            return [observations[key] for key in keys]
+        if (names := frames.column_names(observations)) and list(keys) != list(range(len(keys))):
+            raise PhonotrellisError(
+                f"the observations have no column {absent[0]!r}; their columns are {names!r:.80}"
+            )
     steps = checks.as_steps(observations, "observations")
     if isinstance(steps, np.ndarray) and steps.shape[1:2] == (len(keys),):
         return list(steps.swapaxes(0, 1))
@@ -42,10 +49,13 @@ def split_readings(observations: Any, keys: Sequence[Hashable]) -> list[Any]:
 
 
 @dataclass(frozen=True, eq=False, init=False)
-class Sensors(Emissions):
-    """A list or a dictionary of emissions, all observed at each step.
+class Sensors(BuiltIn):
+    """Several emissions, all observed at each step, and independent given the state.
 
     A step is a row with one reading for each sensor, or a dictionary of those that were read.
+
+    Args:
+        sensors: A list of emissions, or a dictionary of them by name.
     """
 
     sensors: tuple[Emissions, ...] | dict[Hashable, Emissions]
@@ -68,6 +78,18 @@ class Sensors(Emissions):
                     f"sensors[{key!r}] has {sensor.state_count} states, "
                     f"but an earlier sensor has {self.state_count}"
                 )
+        each = self._keyed.values()
+        counts = {sensor._covariate_count for sensor in each} - {0}
+        if len(counts) > 1:
+            raise PhonotrellisError(
+                f"the sensors take {sorted(counts)} covariates; all must take the same"
+            )
+        vars(self).update(
+            _lags=max(sensor._lags for sensor in each),
+            _covariate_count=max(counts, default=0),
+            _joins=all(sensor._joins for sensor in each),
+            _reads_frames=isinstance(self.sensors, dict),
+        )
 
     @property
     def _keyed(self) -> Mapping[Any, Emissions]:
@@ -86,53 +108,79 @@ class Sensors(Emissions):
             return dict(zip(self.sensors, values, strict=True))
         return tuple(values)
 
-    def _parts(self, codes: NDArray[Any]) -> Iterator[tuple[Emissions, NDArray[Any]]]:
+    def _parts(self, values: NDArray[Any]) -> Iterator[tuple[Emissions, NDArray[Any]]]:
         for field, sensor in enumerate(self._keyed.values()):
-            yield sensor, codes[f"f{field}"].copy()
-
-    def learnable(self) -> frozenset[str]:
-        return frozenset().union(*(sensor.learnable() for sensor in self._keyed.values()))
+            yield sensor, values[f"f{field}"].copy()
 
     def encode(self, observations: Any) -> NDArray[Any]:
-        """A record for each step, with a field for each sensor's codes."""
+        """A record for each step, with a field for each sensor's values."""
         columns = split_readings(observations, list(self._keyed))
         parts = []
         for (key, sensor), column in zip(self._keyed.items(), columns, strict=True):
             try:
-                part = sensor.encode(column)
-                if sensor.state_count is None:
-                    part = fitted_scores(part, self.state_count, len(column))
+                parts.append(encode(sensor, self.state_count, column))
+                if len(parts[-1]) != len(column):
+                    raise PhonotrellisError(f"{len(column)} steps gave {len(parts[-1])} rows")
             except PhonotrellisError as error:
                 raise PhonotrellisError(f"sensor {key!r}: {error}") from error
-            parts.append(part)
-        codes = np.empty(len(parts[0]), [("", part.dtype, part.shape[1:]) for part in parts])
-        for field, part in enumerate(parts):
-            codes[f"f{field}"] = part
-        return codes
+        return _records(parts)
 
-    def encode_joined(self, sequences: Sequence[Any]) -> NDArray[Any] | None:
-        if all(sensor.encode_joined([]) is not None for sensor in self._keyed.values()):
-            return super().encode_joined(sequences)
-        return None
+    def _condition(
+        self, values: NDArray[Any], covariates: Floats | None, bounds: Integers
+    ) -> NDArray[Any]:
+        if not (self._lags or self._covariate_count):
+            return values
+        parts = self._parts(values)
+        return _records([sensor._condition(part, covariates, bounds) for sensor, part in parts])
 
-    def score(self, codes: NDArray[Any]) -> Floats:
-        scores = np.zeros((len(codes), self.state_count))
-        for sensor, part in self._parts(codes):
-            scores += sensor.score(part)
+    def _observed(self, values: NDArray[Any]) -> NDArray[np.bool_]:
+        each = [sensor._observed(part) for sensor, part in self._parts(values)]
+        return np.asarray(np.any(each, axis=0))
+
+    def score(self, values: NDArray[Any]) -> Floats:
+        scores = np.zeros((len(values), self.state_count))
+        for sensor, part in self._parts(values):
+            scores += sensor._score(part)
         return scores
 
     def sample(self, states: Integers, random: np.random.Generator) -> list[Any]:
-        columns = [sensor.sample(states, random) for sensor in self._keyed.values()]
+        return self._sample(states, random, None)
+
+    def _sample(
+        self, states: Integers, random: np.random.Generator, covariates: Floats | None
+    ) -> list[Any]:
+        columns = [sensor._sample(states, random, covariates) for sensor in self._keyed.values()]
         columns = [[None] * len(states) if column is None else column for column in columns]
         return [self._shaped(row) for row in zip(*columns, strict=True)]
 
     def forecast(self, belief: Floats) -> Any:
         return self._shaped(sensor.forecast(belief) for sensor in self._keyed.values())
 
-    def refit(self, codes: NDArray[Any], beliefs: Floats, limits: Limits) -> Self:
-        sensors = (sensor.refit(part, beliefs, limits) for sensor, part in self._parts(codes))
+    def _forecast(self, belief: Floats, row: NDArray[Any]) -> Any:
+        return self._shaped(sensor._forecast(belief, part) for sensor, part in self._parts(row))
+
+    def refit(self, values: NDArray[Any], weights: Floats, constraints: Constraints) -> Self:
+        sensors = (each._refit(part, weights, constraints) for each, part in self._parts(values))
         return replace(self, sensors=self._shaped(sensors))
 
-    def guess(self, codes: NDArray[Any], random: np.random.Generator, limits: Limits) -> Self:
-        sensors = (sensor.guess(part, random, limits) for sensor, part in self._parts(codes))
+    def guess(
+        self, values: NDArray[Any], random: np.random.Generator, constraints: Constraints
+    ) -> Self:
+        sensors = (each._guess(part, random, constraints) for each, part in self._parts(values))
         return replace(self, sensors=self._shaped(sensors))
+
+    def parameter_counts(self) -> dict[str, int]:
+        counts: Counter[str] = Counter()
+        for sensor in self._keyed.values():
+            counts.update(sensor.parameter_counts())
+        return dict(counts)
+
+    def log_prior(self, constraints: Constraints) -> float:
+        return sum(sensor.log_prior(constraints) for sensor in self._keyed.values())
+
+
+def _records(parts: list[NDArray[Any]]) -> NDArray[Any]:
+    records = np.empty(len(parts[0]), [("", part.dtype, part.shape[1:]) for part in parts])
+    for field, part in enumerate(parts):
+        records[f"f{field}"] = part
+    return records

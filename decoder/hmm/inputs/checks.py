@@ -3,6 +3,8 @@
 import operator
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
+from contextlib import suppress
+from itertools import chain
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -33,13 +35,15 @@ def require(good: NDArray[np.bool_], values: NDArray[Any], name: str, rule: str)
 
 
 def as_floats(values: Any, name: str) -> Floats:
-    """An array as the kernels take it, copied only if need be. None and masked entries are NaN."""
+    """An array as the kernels take it, copied only if need be. Missing entries are NaN."""
     try:
         if isinstance(values, np.ma.MaskedArray):
             values = np.ma.filled(values.astype(np.float64), np.nan)
         array = np.asarray(values)
-        if array.dtype.kind == "c":
-            raise TypeError("it is complex")
+        if array.dtype.kind in "cmM":
+            raise TypeError(f"its type is {array.dtype}")
+        if array.dtype == object:
+            array = np.where(np.vectorize(is_missing, [bool])(array), np.nan, array)
         array = np.asarray(array, np.float64, order="C")
     except (TypeError, ValueError, OverflowError) as error:
         raise PhonotrellisError(
@@ -64,6 +68,17 @@ def parameters(values: Any, name: str, axes: Sequence[str] | None = None) -> Flo
         raise PhonotrellisError(f"{name} is empty; give it at least one entry")
     require(np.isfinite(array), array, name, "parameters must be finite numbers")
     return array
+
+
+def by_state(values: Any, name: str, shape: tuple[int, ...] | None = None) -> Floats:
+    """A fixed table of states by dimensions, of `shape` if given. A list is one dimension."""
+    array = parameters(values, name)
+    table = array[:, None] if array.ndim == 1 else array
+    if table.ndim != 2 or shape not in (None, table.shape):
+        raise PhonotrellisError(
+            f"{name} has shape {array.shape}; it must be {shape or 'states by dimensions'}"
+        )
+    return read_only(table)
 
 
 def divisors(sums: Floats, name: str) -> Floats:
@@ -99,10 +114,10 @@ def log(probabilities: Floats) -> Floats:
 
 
 def is_missing(value: Any) -> bool:
-    """Whether a single value stands for "not observed": None, NaN or masked."""
+    """Whether a single value stands for "not observed": None, NaN, masked, or pandas' NA."""
     if isinstance(value, float | np.floating):
         return bool(np.isnan(value))
-    return value is None or value is np.ma.masked
+    return value is None or value is np.ma.masked or type(value).__name__ in ("NAType", "NaTType")
 
 
 def as_steps(values: Any, what: str) -> Any:
@@ -114,6 +129,53 @@ def as_steps(values: Any, what: str) -> Any:
     if isinstance(values, Iterable) and not isinstance(values, np.ndarray | dict | set):
         return list(values)
     raise PhonotrellisError(f"{what} must be a list or an array, not {values!r:.40}")
+
+
+def as_rows(values: Any, name: str) -> Floats:
+    """Steps of numbers as an array, in which a step that is just None becomes a row of NaN."""
+    if isinstance(values, np.ndarray) and values.dtype != object and values.ndim:
+        return as_floats(values, name)
+    steps = as_steps(values, name)
+    present = next((step for step in steps if not is_missing(step)), None)
+    if isinstance(present, list | tuple | np.ndarray):
+        blank = np.full(as_floats(present, name).shape, np.nan)
+        steps = [blank if is_missing(step) else step for step in steps]
+    return as_floats(steps, name)
+
+
+def as_vectors(values: Any, dimensions: int | None, name: str = "observations") -> Floats:
+    """Numbers as steps by dimensions, with NaN where one is missing. None allows any width."""
+    rows = as_rows(values, name)
+    if rows.ndim == 1 and dimensions in (1, None):
+        rows = rows.reshape(-1, 1)
+    elif rows.ndim == 1 and np.isnan(rows).all():
+        rows = np.full((len(rows), dimensions or 1), np.nan)
+    if rows.ndim != 2 or dimensions not in (None, rows.shape[1]):
+        raise PhonotrellisError(
+            f"the {name} have shape {rows.shape}; they must be (steps, {dimensions or 'columns'})"
+        )
+    if rows.size and not -LARGEST_VALUE < rows.min() <= rows.max() < LARGEST_VALUE:
+        rule = f"values must be under {LARGEST_VALUE:g} in size, or NaN if missing"
+        require(~(np.abs(rows) >= LARGEST_VALUE), rows, name, rule)
+    return rows
+
+
+def joined(sequences: Any) -> Any:
+    """Plain sequences of one type, end to end; or None if they must be read one by one."""
+    if isinstance(sequences, np.ndarray):
+        return sequences.reshape(len(sequences) * sequences.shape[1], *sequences.shape[2:])
+    kinds = set(map(type, sequences))
+    if kinds == {np.ndarray} and len({steps.dtype for steps in sequences}) == 1:
+        with suppress(ValueError):
+            return np.concatenate(sequences) if sequences[1:] else sequences[0]
+    return list(chain.from_iterable(sequences)) if kinds <= {list, tuple, str} else None
+
+
+def groups(keys: NDArray[Any]) -> list[tuple[Any, Integers]]:
+    """Each distinct key, with the positions that hold it."""
+    order = np.argsort(keys, kind="stable")
+    distinct, firsts = np.unique(keys[order], return_index=True)
+    return list(zip(distinct, np.split(order, firsts[1:]), strict=False))
 
 
 class Names:
@@ -189,7 +251,7 @@ class Names:
 
     def path(self, path: Any) -> Integers:
         """The states of a path. An array of integers is as queries return it: never names."""
-        if isinstance(path, np.ndarray) and path.dtype.kind in "iu":
+        if getattr(getattr(path, "dtype", None), "kind", None) in ("i", "u"):
             return Names(self.kind, self.count).numbers(path)
         return self.numbers(path)
 
@@ -197,6 +259,14 @@ class Names:
         """The name of each number, or the number itself where there are no names."""
         names = self.names or range(self.count)
         return [names[number] for number in numbers]
+
+
+def listed_names(kind: str, names: Any) -> tuple[Hashable, ...] | None:
+    """Any number of distinct names, or None. A single string is one name."""
+    if names is None:
+        return None
+    names = [names] if isinstance(names, str) else _listed(names, f"{kind} names")
+    return Names(kind, len(names), names).names
 
 
 def _listed(values: Any, what: str) -> list[Any]:

@@ -1,0 +1,82 @@
+"""Data frames in and out. pandas is never imported: whoever passes its objects has done that."""
+
+import sys
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+from numpy.typing import NDArray
+
+from phonotrellis.errors import PhonotrellisError
+
+Columns = tuple[Hashable, ...] | None
+
+
+def is_frame(value: Any) -> bool:
+    """Whether this is a data frame, of pandas or of a library like it."""
+    return hasattr(type(value), "columns")
+
+
+def is_pandas(value: Any) -> bool:
+    """Whether this is a DataFrame or a Series of pandas."""
+    return hasattr(type(value), "iloc")
+
+
+def is_grouped(value: Any) -> bool:
+    """Whether this is the result of pandas' `groupby`."""
+    return hasattr(type(value), "ngroups")
+
+
+def column_names(table: Any) -> Columns:
+    """A data frame's column names. The numbers that it has by default are not names."""
+    names = tuple(table.columns) if is_frame(table) else ()
+    return None if names == tuple(range(len(names))) else names
+
+
+def select(table: Any, names: Columns, what: str) -> Any:
+    """The columns of a data frame that have these names, in this order. Else `table` itself."""
+    if names is None or (given := column_names(table)) in (None, names):
+        return table
+    for name in names:
+        if name not in table.columns:
+            raise PhonotrellisError(
+                f"the {what} have no column {name!r}; their columns are {given!r:.80}"
+            )
+    return table[list(names)]
+
+
+def by_step(result: NDArray[Any], like: Any, columns: Sequence[Hashable] | None = None) -> Any:
+    """A result with a row for each step, on the index of `like` if that is a pandas object."""
+    if not is_pandas(like):
+        return result
+    pandas = sys.modules["pandas"]
+    if result.ndim == 1:
+        return pandas.Series(result, like.index, name="state", copy=False)
+    return pandas.DataFrame(result, like.index, _index(columns), copy=False)
+
+
+def like_steps(steps: Any, like: Any, columns: Columns = None) -> Any:
+    """Names or observations of any type, on the index of `like` if that is a pandas object."""
+    if steps is None or not is_pandas(like):
+        return steps
+    pandas = sys.modules["pandas"]
+    if getattr(steps, "ndim", 1) == 2 or (len(steps) and isinstance(steps[0], dict)):
+        return pandas.DataFrame(steps, like.index, _index(columns))
+    return pandas.Series(steps, like.index)
+
+
+def as_step(value: Any) -> Any:
+    """One step as a sequence. A row of a data frame keeps its column names."""
+    return value.to_frame().T if is_pandas(value) and not is_frame(value) else [value]
+
+
+def by_state(result: NDArray[Any], like: Any, columns: Sequence[Hashable] | None = None) -> Any:
+    """A result with an entry for each state, as a Series if `like` is a pandas object."""
+    if not is_pandas(like):
+        return result
+    pandas = sys.modules["pandas"]
+    return pandas.Series(result, _index(columns))
+
+
+def _index(names: Sequence[Hashable] | None) -> Any:
+    pandas = sys.modules["pandas"]
+    return None if names is None else pandas.Index(list(names), tupleize_cols=False)
