@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,54 @@ class Alternative:
 
 
 @dataclass(frozen=True)
+class Slot:
+    """One filling of a grammar's slot.
+
+    Attributes:
+        name: The name in the tag.
+        value: The tag's value if it has one, the integer of a range, or else the words said.
+        confidence: That of its least confident word, from 0 to 1.
+    """
+
+    name: str
+    value: str | int
+    confidence: float = 1.0
+
+
+@dataclass(frozen=True)
+class Match:
+    """One sentence of a JSGF grammar, said from `start` to `end` seconds.
+
+    Attributes:
+        intent: The name of the public rule that it matched.
+        text: Its words.
+        filled: Each filling of a slot, in the order said.
+    """
+
+    intent: str
+    text: str
+    start: float
+    end: float
+    filled: tuple[Slot, ...] = ()
+
+    @property
+    def slots(self) -> dict[str, Any]:
+        """The value of each slot that was filled: a list of them, if it was filled repeatedly."""
+        values: dict[str, list[str | int]] = {}
+        for slot in self.filled:
+            values.setdefault(slot.name, []).append(slot.value)
+        return {name: each if len(each) > 1 else each[0] for name, each in values.items()}
+
+    @property
+    def slot_confidences(self) -> dict[str, float]:
+        """The confidence of each slot: the lowest, if it was filled repeatedly."""
+        lowest: dict[str, float] = {}
+        for slot in self.filled:
+            lowest[slot.name] = min(slot.confidence, lowest.get(slot.name, 1.0))
+        return lowest
+
+
+@dataclass(frozen=True)
 class Result:
     """The words of one recording, or of one interval of it, with silence left out.
 
@@ -66,6 +115,7 @@ class Result:
         speaker: The utterance's speaker, where the corpus names one.
         channel: The utterance's channel, from 1, where the corpus or the caller chose one.
         start: The time at which an interval begins.
+        matches: Under a JSGF grammar, the intent and slots of each sentence, in order.
     """
 
     words: tuple[Word, ...] = ()
@@ -80,11 +130,27 @@ class Result:
     speaker: str = ""
     channel: int | None = None
     start: float = 0.0
+    matches: tuple[Match, ...] = ()
 
     @property
     def text(self) -> str:
         """The words, joined by spaces."""
         return " ".join(word.word for word in self.words)
+
+    @property
+    def intent(self) -> str | None:
+        """The public rule that the first of `matches` matched, or None if there is no match."""
+        return self.matches[0].intent if self.matches else None
+
+    @property
+    def slots(self) -> dict[str, Any]:
+        """The slots of the first of `matches`, by name. See `Match.slots`."""
+        return self.matches[0].slots if self.matches else {}
+
+    @property
+    def slot_confidences(self) -> dict[str, float]:
+        """The confidence of each of `slots`, from 0 to 1."""
+        return self.matches[0].slot_confidences if self.matches else {}
 
     @classmethod
     def join(
@@ -112,7 +178,7 @@ class Result:
             start: Where the whole begins.
 
         Returns:
-            One result with all the words, the summed scores and a joint N-best list.
+            One result with all the words and matches, the summed scores and a joint N-best list.
         """
         parts = list(parts)
         return cls(
@@ -128,6 +194,11 @@ class Result:
             speaker=speaker,
             channel=channel,
             start=start,
+            matches=tuple(
+                replace(match, end=min(match.end, duration))
+                for part in parts
+                for match in part.matches
+            ),
         )
 
 

@@ -44,9 +44,8 @@ class _TooLarge(Exception):
     pass
 
 
-def compile_acceptor(arcs: Iterable[Arc], source: str) -> WordGraph:
+def compile_acceptor(acceptor: "Acceptor", source: str) -> WordGraph:
     """Return the graph of the sentences that lead from ENTRY to EXIT. Errors name `source`."""
-    acceptor = _Acceptor(arcs)
     if ENTRY in acceptor.live:
         for method in _Method:
             try:
@@ -111,7 +110,7 @@ def _rounded(probability: float) -> float:
     return round(log(probability), 6) if probability else 1.0
 
 
-class _Acceptor:
+class Acceptor:
     """A trimmed acceptor: the arcs that can reach EXIT, normalised to sum to 1 in each state."""
 
     def __init__(self, arcs: Iterable[Arc]) -> None:

@@ -5,8 +5,10 @@ construction, and a phrase list into a prefix tree. `automaton` then makes eithe
 """
 
 import os
+import re
 from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from itertools import count, pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,32 +18,63 @@ from phonotrellis.lexicon.grammar.automaton import (
     ENTRY,
     EXIT,
     MAX_ARCS,
+    Acceptor,
     Arc,
     State,
     compile_acceptor,
     minimal_graph,
 )
 from phonotrellis.lexicon.grammar.collector import uncollected
+from phonotrellis.lexicon.grammar.expansions import (
+    Choice,
+    Expansion,
+    Range,
+    Reference,
+    Repeat,
+    Series,
+    Tagged,
+    Words,
+)
+from phonotrellis.lexicon.grammar.parsing import Marks, Parser
+from phonotrellis.lexicon.grammar.ranges import range_expansion
 from phonotrellis.lexicon.text.files import read_text
 from phonotrellis.lexicon.text.normalising import normalise
 from phonotrellis.lexicon.word_graph import WordGraph
 
 if TYPE_CHECKING:
-    from phonotrellis.lexicon.grammar.jsgf import Expansion, Grammar, Reference, Rule
+    from phonotrellis.lexicon.grammar.jsgf import Grammar, Rule
 
 _MAX_BYTES = 4 << 20
 _MAX_PHRASE_BYTES = 16 << 20
 _MAX_FILES = 100
 _MAX_DEPTH = 1000
 _MAX_COPIES = 50_000
+_JSGF_TEXT = re.compile(r"\A\ufeff?\s*+#\s*+JSGF\s|<[^<>\s]++>\s*+=", re.IGNORECASE)
+_ANY_SPEECH = {"GARBAGE": "<GARBAGE>", "DICTATION": "<DICTATION>", "[unk]": "[unk]"}
+UNKNOWN_SPEECH = re.compile(r"\[unk\]", re.IGNORECASE)  # Vosk's name for any other speech.
+
+
+@dataclass(frozen=True)
+class GrammarGraph(WordGraph):
+    """The word graph of a JSGF grammar, with the `parser` that finds a sentence's meaning."""
+
+    parser: Parser
 
 
 @uncollected()
 def read_grammar(
-    path: str | os.PathLike[str], known: Container[str] = (), rule: str | None = None
-) -> WordGraph:
-    """Compile a JSGF file: the one rule named, or else all its public rules, equally likely."""
-    main, library = Path(path), _Library()
+    source: str | os.PathLike[str], known: Container[str] = (), rule: str | None = None
+) -> GrammarGraph:
+    """Compile a JSGF grammar.
+
+    Args:
+        source: A file, or a string of JSGF. A string can import nothing, so it opens no file.
+        known: The dictionary's words, whose punctuation is kept.
+        rule: The one rule to use. By default all the public rules, which are equally likely.
+    """
+    text = source if isinstance(source, str) and _JSGF_TEXT.search(source) else None
+    path = source if text is None else "grammar"
+    main, library = Path(path), _Library(text)
     rules = library.grammar(main).rules
     if rule is None:
         chosen = [each for each in rules.values() if each.public]
@@ -56,7 +89,10 @@ def read_grammar(
             names = ", ".join(f"<{name}>" for name in list(rules)[:20])
             raise PhonotrellisError(f"{path}: there is no rule <{name}>; the rules are {names}")
         chosen = [rules[name]]
-    return compile_acceptor(_expand(library, main, chosen, known), str(path))
+    marks = Marks()
+    acceptor = Acceptor(_expand(library, main, chosen, known, marks))
+    graph = compile_acceptor(acceptor, str(path))
+    return GrammarGraph(**vars(graph), parser=Parser(acceptor, marks))
 
 
 def grammar_files(path: str | os.PathLike[str]) -> tuple[Path, ...]:
@@ -90,11 +126,25 @@ def read_phrase_lines(
         raise PhonotrellisError(f"{path}: this is a JSGF grammar, not a list; use --grammar")
     lines = (line for line in text.splitlines() if not line.lstrip().startswith("#"))
     phrases = [
-        (" ".join(line.split()), words) for line in lines if (words := normalise(line, known))
+        (" ".join(line.split()), words)
+        for line in without_unknown(lines, f"{path}: ")
+        if (words := normalise(line, known))
     ]
     if not phrases:
         raise PhonotrellisError(f"{path}: no phrases; write one on each line")
     return phrases
+
+
+def without_unknown(phrases: Iterable[str], where: str = "") -> Iterator[str]:
+    """Leave out the phrase `[unk]`, since rejection already deals with any other speech."""
+    for phrase in phrases:
+        if not UNKNOWN_SPEECH.search(phrase):
+            yield phrase
+        elif normalise(UNKNOWN_SPEECH.sub(" ", phrase)):
+            raise PhonotrellisError(
+                f"{where}[unk] cannot be part of a phrase, as in {phrase.strip()[:60]!r};"
+                " list the words that may be said there"
+            )
 
 
 @uncollected()
@@ -127,9 +177,13 @@ def phrases_graph(phrases: Iterable[Sequence[str]]) -> WordGraph:
 
 
 class _Library:
-    """The files of one grammar, each read once, and what the names in them refer to."""
+    """The files of one grammar, each read once, and what the names in them refer to.
 
-    def __init__(self) -> None:
+    Given the `text` of a grammar, it holds that alone and never looks at a file.
+    """
+
+    def __init__(self, text: str | None = None) -> None:
+        self._text = text and re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
         self._grammars: dict[Path, Grammar] = {}
         self._files: dict[tuple[Path, str], Path] = {}
         self._imported: dict[Path, dict[str, dict[Path, Rule]]] = {}
@@ -139,7 +193,7 @@ class _Library:
         from phonotrellis.lexicon.grammar.jsgf import parse
 
         if path not in self._grammars:
-            text = read_text(path, max_bytes=_MAX_BYTES)
+            text = self._text or read_text(path, max_bytes=_MAX_BYTES)
             self._bytes += len(text)
             if self._bytes > _MAX_BYTES or len(self._grammars) == _MAX_FILES:
                 raise PhonotrellisError(
@@ -149,7 +203,7 @@ class _Library:
             self._grammars[path] = parse(text, str(path))
         return self._grammars[path]
 
-    def resolve(self, path: Path, reference: "Reference") -> "tuple[Path, Rule]":
+    def resolve(self, path: Path, reference: Reference) -> "tuple[Path, Rule]":
         if rule := self.grammar(path).rules.get(reference.name):
             return path, rule
         if "." in reference.name.strip("."):
@@ -158,6 +212,11 @@ class _Library:
             found = list(self.imported(path).get(reference.name, {}).items())
         if len(found) == 1:
             return found[0]
+        if not found and reference.name in _ANY_SPEECH:
+            raise PhonotrellisError(
+                f"{path}:{reference.line}: {_ANY_SPEECH[reference.name]} is not supported;"
+                " list the words that may be said there"
+            )
         cause = (
             "could be any of several imported rules; put its grammar's name before it"
             if found
@@ -173,7 +232,7 @@ class _Library:
                     self._imported[path].setdefault(rule.name, {})[file] = rule
         return self._imported[path]
 
-    def _qualified(self, path: Path, reference: "Reference") -> "list[tuple[Path, Rule]]":
+    def _qualified(self, path: Path, reference: Reference) -> "list[tuple[Path, Rule]]":
         """Return the rules that `<grammar.rule>` or `<grammar.*>` names."""
         where = f"{path}:{reference.line}"
         grammar, _, name = reference.name.rpartition(".")
@@ -191,6 +250,10 @@ class _Library:
         own = self.grammar(path)
         if name and name in (own.name, own.name.rpartition(".")[2]):
             return path
+        if self._text:
+            raise PhonotrellisError(
+                f"{where}: a grammar given as text cannot import {name}; save it as a file"
+            )
         packages = (each.name.rpartition(".")[0] for each in own.imports)
         name = next((full for full in packages if full.endswith(f".{name}")), name)
         parts = name.split(".")
@@ -209,15 +272,13 @@ class _Library:
 
 
 def _expand(
-    library: _Library, main: Path, rules: "list[Rule]", known: Container[str]
+    library: _Library, main: Path, rules: "list[Rule]", known: Container[str], marks: Marks
 ) -> Iterator[Arc]:
-    """Yield the arcs of an acceptor for the rules.
+    """Yield the arcs of an acceptor for the rules, and note in `marks` what its states mean.
 
     A rule is expanded once for each state that follows it. So one that ends in itself finds its
     own copy and becomes a loop, and one that comes back any other way would never finish.
     """
-    from phonotrellis.lexicon.grammar.jsgf import Choice, Reference, Repeat, Series, Words
-
     library.imported(main)  # A broken import is an error even if nothing uses it.
     new_state = count(EXIT + 1).__next__
     copies: dict[tuple[Path, str, int], int] = {}
@@ -260,6 +321,14 @@ def _expand(
                     (after, "", target, 1),
                 ]
                 tasks.append((item, before, after, 1.0, inner))
+            case Tagged(item, tags):
+                marks.tags[entry := new_state()] = tags, target
+                yield source, "", entry, weight
+                tasks.append((item, entry, target, 1.0, (file, depth, within)))
+            case Range(text, line):
+                marks.ranges[entry := new_state()] = target
+                yield source, "", entry, weight
+                tasks.append((range_expansion(text, f"{file}:{line}"), entry, target, 1.0, inner))
             case Reference(name, line):
                 home, rule = library.resolve(file, expansion)
                 if (home, rule.name, target) not in copies:
@@ -278,3 +347,4 @@ def _expand(
                         (rule.expansion, entry, target, 1.0, (home, depth + 1, within | bit))
                     )
                 yield source, "", copies[home, rule.name, target], weight
+    marks.rules.update({copies[main, rule.name, EXIT]: rule.name for rule in rules})

@@ -8,6 +8,18 @@ from typing import Any, NamedTuple
 from lark import Lark, Token, Transformer, UnexpectedInput, UnexpectedToken, v_args
 
 from phonotrellis.errors import PhonotrellisError
+from phonotrellis.lexicon.grammar.expansions import (
+    NOTHING,
+    Choice,
+    Expansion,
+    Range,
+    Reference,
+    Repeat,
+    Series,
+    Tag,
+    Tagged,
+    Words,
+)
 
 _SYNTAX = r"""
 start: _HEADER? ("grammar" WORD ";")? (import_ | rule | ";")*
@@ -17,27 +29,39 @@ choice: option ("|" option | PLAIN_OPTIONS)*
 option: [WEIGHT] item+
 ?item: WORD -> words
      | QUOTED -> words
+     | RANGE -> range_
      | RULE -> reference
+     | UNK -> unknown
      | "(" choice ")"
      | "[" choice "]" -> optional
      | item "*" -> star
      | item "+" -> plus
-     | item _TAG
+     | item TAG -> tagged
 
 PUBLIC: "public"
 _HEADER.2: /#[ \t]*JSGF[^;\n]*/i ";"?
 RULE: /<[^<>\s]+>/
+UNK.1: /\[unk\]|"\[unk\]"/i
+// Anything like a range is taken for one, so that a faulty one is reported and not pronounced.
+RANGE.1: /[-−]?\d[\d,.]{0,40}?[ \t]*+\.\.\.?[ \t]*+[-−]?\d[\w,.]*+/
 // `1/2` and `C++` mean nothing else in JSGF, so they need no quotation marks.
-WORD: /[^\s;=|*+<>()\[\]{}"\/]([^\s;=|*+<>()\[\]{}"\/]++|(?<=\d)\/(?=\d)|\+\+)*+/
+WORD: /(?![-−]?\d[\d,.]{0,40}?[ \t]*+\.\.\.?[ \t]*+[-−]?\d)/ _LETTERS
+_LETTERS: /[^\s;=|*+<>()\[\]{}"\/]([^\s;=|*+<>()\[\]{}"\/]++|(?<=\d)\/(?=\d)|\+\+)*+/
 // What makes a grammar large is a list of bare words, and that is far quicker as one token.
 PLAIN_OPTIONS: ("|" /\s*+/ (WORD /\s*+/)+ /(?=[|;)\]])/)+
 QUOTED: /"(\\.|[^"\\\n])*+"/
-_TAG: /\{(\\.|[^}\\])*+\}/s
+TAG: /\{(\\.|[^}\\])*+\}/s
 WEIGHT: /\/[ \t]*+(\d++\.?\d*+|\.\d++)([eE][-+]?\d++)?[fF]?[ \t]*+\//
 COMMENT.1: /\/\/[^\n]*/ | /\/\*.*?\*\//s
 %ignore COMMENT
 %ignore /\s+/
 """
+# Any other tag, such as a script for another recogniser, is ignored.
+_SLOT_TAG = re.compile(
+    r"""\{\s*+(?P<slot>(?![\d-])[^\s!-,./:-@\[-^`{-~]++)\s*+"""
+    r"""(?:=\s*+(?:"(?P<quoted>[^"]*+)"\s*+|(?P<bare>[^;="{}]++)))?\}"""
+)
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _UNCLOSED = {
     "/": "a weight is a number between slashes, as in /2.5/, and a comment ends with */",
     '"': "the quotation mark is not closed",
@@ -46,36 +70,9 @@ _UNCLOSED = {
 }
 
 
-class Words(NamedTuple):
-    """Words and quotations in a row, as typed."""
-
-    texts: list[str]
-
-
-class Reference(NamedTuple):
-    name: str
-    line: int
-
-
-class Series(NamedTuple):
-    items: "list[Expansion]"
-
-
-class Choice(NamedTuple):
-    options: "list[tuple[float, Expansion]]"
-
-
-class Repeat(NamedTuple):
-    """One or more times."""
-
-    item: "Expansion"
-
-
-Expansion = Words | Reference | Series | Choice | Repeat
-_NOTHING = Words([])
-
-
 class Rule(NamedTuple):
+    """A rule's definition, and the line on which it begins."""
+
     name: str
     line: int
     public: bool
@@ -99,7 +96,7 @@ class Grammar:
                     expansions += items
                 case Choice(options):
                     expansions += [option for _, option in options]
-                case Repeat(item):
+                case Repeat(item) | Tagged(item):
                     expansions.append(item)
         return list({e.name: e for e in expansions if isinstance(e, Reference)}.values())
 
@@ -161,25 +158,55 @@ class _Builder(Transformer[Token, Any]):
 
     def option(self, weight: Token | None, *items: Expansion) -> tuple[float, Expansion]:
         # Without its <NULL>s, a rule that ends in itself is seen to do so.
-        said = [item for item in items if item is not _NOTHING] or [_NOTHING]
+        said, tags = [], []
+        for item in items:
+            if isinstance(item, Tagged) and item.item is NOTHING:
+                tags += item.tags
+            elif item is not NOTHING:
+                said.append(item)
+        whole = Series(said) if len(said) > 1 else said[0] if said else NOTHING
         number = min(float(weight.strip("/ \tfF")), 1e100) if weight else 1.0
-        return number, said[0] if len(said) == 1 else Series(said)
+        return number, Tagged(whole, tags) if tags else whole
 
     def words(self, token: Token) -> Words:
         return Words([re.sub(r"\\(.)", r"\1", token[1:-1]) if token[0] == '"' else str(token)])
 
+    def range_(self, token: Token) -> Range:
+        return Range(str(token), token.line or 0)
+
+    def unknown(self, token: Token) -> Reference:
+        return Reference("[unk]", token.line or 0)
+
+    def tagged(self, item: Expansion, token: Token) -> Expansion:
+        if not (match := _SLOT_TAG.fullmatch(token)):
+            return item
+        bare = match["bare"] and match["bare"].strip()
+        value = int(bare) if bare and _INTEGER.fullmatch(bare) else bare or match["quoted"]
+        match item:
+            case Choice([(1.0, inner), (1.0, absent)]) if absent is NOTHING:
+                # What is optional fills its slot only if it is said.
+                return self.optional(_with_tag(inner, Tag(match["slot"], value)))
+        return _with_tag(item, Tag(match["slot"], value))
+
     def reference(self, name: Token) -> Expansion:
-        special: dict[str, Expansion] = {"<NULL>": _NOTHING, "<VOID>": Choice([])}
+        special: dict[str, Expansion] = {"<NULL>": NOTHING, "<VOID>": Choice([])}
         return special.get(name, self.import_(name))
 
     def optional(self, item: Expansion) -> Choice:
-        return Choice([(1.0, item), (1.0, _NOTHING)])
+        return Choice([(1.0, item), (1.0, NOTHING)])
 
     def star(self, item: Expansion) -> Choice:
         return self.optional(Repeat(item))
 
     def plus(self, item: Expansion) -> Repeat:
         return Repeat(item)
+
+
+def _with_tag(item: Expansion, tag: Tag) -> Expansion:
+    if isinstance(item, Tagged):
+        item.tags.append(tag)
+        return item
+    return item if item is NOTHING and tag.value is None else Tagged(item, [tag])
 
 
 @cache

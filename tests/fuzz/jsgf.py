@@ -11,6 +11,7 @@ with atheris.instrument_imports(include=["phonotrellis"]):
 SEEDS = [
     '#JSGF V1.0;\ngrammar g;\npublic <a> = /2/ x [y] {t} | /.5/ ("z w" <b>)+ <a>;<b>=x* <NULL>;',
     "public <a> = 1/2 | C++ | -5 x+;",
+    "public <a> = (-20..1,200) {n} [x {k=v}] {k} <a> {r} | <NULL> {e=1} y | 3 .. 7;",
     "import <o.*>; // c\npublic <a> = <n> <o.n> | <VOID> | ([x] | y*)* /* c */;",
     "public <a> = /1e9/ [<b>] | /1e-9/ x <a>; public <b> = x | x y <a>;",
 ]
@@ -27,6 +28,12 @@ def check(graph):
     totals = np.bincount(sources, np.exp(graph.arc_weight), states) + np.exp(graph.final_weight)
     np.testing.assert_allclose(totals, 1, rtol=1e-3)
     assert np.isfinite(graph.arc_weight).all() and graph.arc_target.max() < states
+    random, state, words = np.random.default_rng(0), graph.start, []
+    while len(words) < 20 and graph.first_arc[state] < graph.first_arc[state + 1]:
+        arc = random.integers(*graph.first_arc[state : state + 2])
+        words.append(graph.words[graph.arc_word[arc]])
+        state = graph.arc_target[arc]
+        assert (graph.parser.parse(words) is None) == (graph.score(words) is None)
 
 
 if __name__ == "__main__":
