@@ -51,8 +51,10 @@ from .recognition.streaming import Stream as Stream
 from .recognition.tasks import Options as Options
 from .recognizer import Recognizer as Recognizer
 from .results import Alternative as Alternative
+from .results import Match as Match
 from .results import Phone as Phone
 from .results import Result as Result
+from .results import Slot as Slot
 from .results import Word as Word
 from .scoring import Comparison as Comparison
 from .scoring import Counts as Counts

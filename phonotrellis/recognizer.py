@@ -24,6 +24,7 @@ from phonotrellis.recognition import passes, tasks
 from phonotrellis.recognition.batches import Job, run_batch
 from phonotrellis.recognition.decoder import Decoder
 from phonotrellis.recognition.decoding import Decoding, Reader
+from phonotrellis.recognition.intents import with_intents
 from phonotrellis.recognition.recordings import AudioLike, Recording
 from phonotrellis.recognition.rejection import THRESHOLD, Rejector
 from phonotrellis.recognition.tasks import Options, PathLike
@@ -226,16 +227,17 @@ class Recognizer:
             model, report = adapt(self._model, _corpus(read_corpus, corpora), workers)
         return Recognizer(model, self._lasting(), report)
 
-    def stream(self, rate: int, *, pause: float = PAUSE_SECONDS) -> "Stream":
+    def stream(self, rate: int, *, pause: float = PAUSE_SECONDS, keep: bool = True) -> "Stream":
         """Start listening to live audio.
 
         Args:
             rate: The sample rate of samples, in hertz.
             pause: The seconds of quiet that end an utterance.
+            keep: Whether `finish` repeats the results already given. If not, memory stays flat.
         """
         from phonotrellis.recognition.streaming import Stream
 
-        return Stream(self._decoder, self._read, rate, pause)
+        return Stream(self._decoder, self._read, rate, pause, keep)
 
     def explain(
         self,
@@ -292,9 +294,10 @@ class Recognizer:
             return partial(transcribe, self._decoder)
         threshold = self._options.get("threshold")
         phones = tasks.phone_decoder(self._model, {})
-        return Rejector(
+        rejector = Rejector(
             self._decoder, phones, THRESHOLD if threshold is None else threshold, self._keywords
         )
+        return with_intents(rejector, self._graph)
 
     def _lasting(self, *dropped: str) -> Options:
         """The options that are not part of the model by now."""

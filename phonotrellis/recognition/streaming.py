@@ -27,8 +27,8 @@ class Stream:
     Each utterance is decoded as a file would be. Times are seconds since the first sample.
     """
 
-    def __init__(self, decoder: Decoder, read: Reader, rate: int, pause: float) -> None:
-        self._decoder, self._read, self._rate = decoder, read, rate
+    def __init__(self, decoder: Decoder, read: Reader, rate: int, pause: float, keep: bool) -> None:
+        self._decoder, self._read, self._rate, self._keep = decoder, read, rate, keep
         self._front_end = decoder.acoustic.front_end
         self._resampler, self._mixer = Resampler(rate, self._front_end.rate), Mixer(None)
         check_band(decoder.acoustic, rate)
@@ -82,8 +82,8 @@ class Stream:
 
     def finish(self) -> Result:
         """Stop listening, and return all that was said as one result."""
-        self.end()
-        return Result.join(self._said, duration=self._seconds)
+        last = self.end()
+        return Result.join(self._said if self._keep else last, duration=self._seconds)
 
     @property
     def _seconds(self) -> float:
@@ -100,7 +100,8 @@ class Stream:
 
     def _finals(self, pieces: list[Piece]) -> list[Result]:
         results = [result for piece in pieces if (result := self._decode(piece))]
-        self._said += results
+        if self._keep:
+            self._said += results
         return results
 
     def _decode(self, piece: Piece) -> Result | None:

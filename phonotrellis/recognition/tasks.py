@@ -11,7 +11,12 @@ import numpy as np
 from phonotrellis.decoder.acoustic.tying import PLACE
 from phonotrellis.decoder.search.lexical_tree import Pronunciations, Weights
 from phonotrellis.errors import PhonotrellisError, some
-from phonotrellis.lexicon.grammar.compiling import phrases_graph, read_grammar, read_phrases
+from phonotrellis.lexicon.grammar.compiling import (
+    phrases_graph,
+    read_grammar,
+    read_phrases,
+    without_unknown,
+)
 from phonotrellis.lexicon.ngram.model import NgramModel
 from phonotrellis.lexicon.pronunciation.dictionary import Lexicon
 from phonotrellis.lexicon.text.normalising import normalise, read_sentences
@@ -44,7 +49,7 @@ class Options(TypedDict, total=False):
         add_words: Whether the language model gains the new words of `lexicon`.
         lm: An n-gram language model, or its ARPA file.
         text: Sentences, or a file of them, for a bigram.
-        grammar: A JSGF file.
+        grammar: A JSGF file, or a string of JSGF, which can import nothing.
         rule: The grammar's rule to use. By default, every public one.
         phrases: The only phrases to recognise, or a file of them.
         keywords: Phrases to spot in running speech, or a file of them.
@@ -224,7 +229,8 @@ def _grammar(options: Options, known: Container[str]) -> WordGraph | None:
 
 
 def _phrases(lines: Sentences, known: Container[str]) -> list[list[str]]:
-    return _sentences(lines, known, read_phrases)
+    given = lines if isinstance(lines, str | os.PathLike) else without_unknown(lines)
+    return _sentences(given, known, read_phrases)
 
 
 def _sentences(
