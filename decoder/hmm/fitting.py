@@ -6,12 +6,10 @@ from typing import Any, Self
 
 from phonotrellis.decoder.hmm import learning, templates
 from phonotrellis.decoder.hmm.inputs.checks import Seed
-from phonotrellis.decoder.hmm.inputs.constraints import Constraints, Dirichlet
+from phonotrellis.decoder.hmm.inputs.constraints import FLAT, Constraints, Dirichlet
 from phonotrellis.decoder.hmm.learning import Estimable, Fit, Schedule
 from phonotrellis.decoder.hmm.reader import Data
 from phonotrellis.errors import PhonotrellisError
-
-_FLAT = Dirichlet()
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -44,7 +42,7 @@ class Trainable(Estimable):
         covariates: Any = None,
         labels: Any = None,
         fixed: str | Iterable[str] = (),
-        prior: Dirichlet = _FLAT,
+        prior: Dirichlet = FLAT,
         iterations: int = Schedule.iterations,
         tolerance: float = Schedule.tolerance,
         restarts: int = 0,
@@ -98,7 +96,7 @@ class Trainable(Estimable):
         actions: Any = None,
         covariates: Any = None,
         labels: Any = None,
-        prior: Dirichlet = _FLAT,
+        prior: Dirichlet = FLAT,
         iterations: int = Schedule.iterations,
         tolerance: float = Schedule.tolerance,
         restarts: int = 4,

@@ -20,6 +20,7 @@ from phonotrellis.decoder.hmm.emissions.repeated import pooled
 from phonotrellis.decoder.hmm.inputs import checks
 from phonotrellis.decoder.hmm.inputs.checks import Floats, Integers, Seed
 from phonotrellis.decoder.hmm.inputs.constraints import (
+    FLAT,
     Constraints,
     estimate_rows,
     free_entries,
@@ -47,6 +48,8 @@ class Estimable(Queries):
         self, counts: Floats, moves: NDArray[Any], constraints: Constraints
     ) -> dict[str, Any]:
         """The M step of the transitions, from the counts of the reader's chain's entries."""
+        if "transitions" in constraints.fixed:
+            return {}
         return {"transitions": self._chain.estimated(counts, moves, constraints)}
 
     def _guessed(self, random: np.random.Generator, constraints: Constraints) -> dict[str, Any]:
@@ -155,12 +158,7 @@ def gather(model: Estimable, data: Data) -> Batch:
             octets = np.ascontiguousarray(column).reshape(len(column), -1).view(np.uint8)
             words = octets.astype(np.uint64) if octets.shape[1] % 8 else octets.view(np.uint64)
             hashing.mix(words.ravel(), batch.bounds * words.shape[1], digests)
-    order = np.argsort(digests)
-    bounds = np.concatenate([[0], np.cumsum(lengths[order])])
-    steps = np.arange(bounds[-1]) + np.repeat(batch.bounds[order] - bounds[:-1], lengths[order])
-    moves = batch.moves.take(steps, axis=0) if len(batch.moves) else batch.moves
-    labelled = None if batch.labels is None else batch.labels[steps]
-    return Batch(batch.values.take(steps, axis=0), moves, bounds, order, labelled)
+    return batch.reordered(np.argsort(digests))
 
 
 def fit(model: _Model, batch: Batch, constraints: Constraints, schedule: Schedule) -> Fit[_Model]:
@@ -193,8 +191,9 @@ def _run(
 
     def converged(totals: Iterable[Floats]) -> bool:
         likelihoods.append(float(sum(each.sum() for each in totals)))
-        log_prior = model._log_prior(constraints) + model.emissions.log_prior(constraints)
-        posteriors.append(likelihoods[-1] + log_prior)
+        posteriors.append(likelihoods[-1] + model.emissions.log_prior(constraints))
+        if constraints.prior is not FLAT:
+            posteriors[-1] += model._log_prior(constraints)
         least = schedule.tolerance * len(batch.values)
         return len(posteriors) > 1 and posteriors[-1] - posteriors[-2] < least
 

@@ -1,6 +1,7 @@
 """The questions that every kind of HMM answers, asked and answered in the user's own states."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any, ClassVar, TypeAlias, TypeVar
 
 import numpy as np
@@ -262,7 +263,7 @@ class Queries:
         """Each shard of the sequences, with the result of a query on it."""
         reader = self._reader.named_after(data)
         shards = reader.many(data).shards(reader.chain)
-        with threads.serial_blas():
+        with threads.serial_blas() if shards[1:] else nullcontext():
             return threads.in_order(
                 lambda shard: (shard, query(reader.evidence(shard))),
                 shards,

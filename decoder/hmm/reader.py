@@ -19,7 +19,7 @@ from phonotrellis.errors import PhonotrellisError
 
 _Result = TypeVar("_Result")
 _PLAIN = {np.ndarray, list, tuple, str}
-_SHARD_ENTRIES = 2**16  # Steps times states: a shard's tables stay in the processor's cache.
+_SHARD_ENTRIES = 2**15  # Steps times states: a shard's tables stay in the processor's cache.
 _ABREAST = 2 * lockstep.LEAST_ABREAST  # Sequences in a shard of a large model, if there are many.
 
 
@@ -134,14 +134,23 @@ class Batch:
     @property
     def firsts(self) -> Integers:
         """The first step of each sequence that has one."""
-        return self.bounds[:-1][np.diff(self.bounds) > 0]
+        return self.bounds[:-1][self.bounds[1:] > self.bounds[:-1]]
 
     def split(self, steps: NDArray[Any]) -> list[NDArray[Any]]:
         """An array of all the steps, as a view for each sequence."""
-        lengths = np.diff(self.bounds)
-        if len(lengths) and lengths.min() == lengths.max():
+        lengths = self.bounds[1:] - self.bounds[:-1]
+        if len(lengths) > 1 and (lengths == lengths[0]).all():
             return list(steps.reshape(len(lengths), lengths[0], *steps.shape[1:]))
         return [steps[first:end] for first, end in pairwise(self.bounds.tolist())]
+
+    def reordered(self, order: Integers) -> "Batch":
+        """The same sequences in another order."""
+        lengths = np.diff(self.bounds)[order]
+        bounds = np.concatenate([[0], np.cumsum(lengths)])
+        steps = np.arange(bounds[-1]) + np.repeat(self.bounds[order] - bounds[:-1], lengths)
+        moves = self.moves.take(steps, axis=0) if len(self.moves) else self.moves
+        labels = None if self.labels is None else self.labels[steps]
+        return Batch(self.values.take(steps, axis=0), moves, bounds, order, labels)
 
     def shards(self, chain: Chain) -> list["Batch"]:
         """Runs of whole sequences. They depend only on the data, never on the number of cores."""
@@ -149,9 +158,10 @@ class Batch:
         size = max(_SHARD_ENTRIES, 2 * chain.entry_count) // chain.states
         if chain.states >= lockstep.LEAST_STATES and len(self.bounds) > 4 * _ABREAST:
             size = max(size, _ABREAST * len(self.values) // len(self.bounds))
-        if len(self.bounds) < 3 or len(self.values) <= size:
+        count = round(len(self.values) / max(size, 1))
+        if len(self.bounds) < 3 or count < 2:
             return [self] if len(self.bounds) > 1 else []
-        cuts = np.searchsorted(self.bounds, np.arange(size, len(self.values), size))
+        cuts = np.searchsorted(self.bounds, np.arange(1, count) * len(self.values) // count)
         cuts = cuts[self.bounds[cuts] < len(self.values)]
         shards = []
         for first, end in pairwise([0, *np.unique(cuts), len(self.bounds) - 1]):
@@ -198,6 +208,8 @@ class Reader:
         """This reader, with any column names that it lacks taken from the first data frames."""
         names = self.covariate_columns or frames.column_names(first_frame(data.covariates))
         columns = self._columns_of(first_frame(data.sequences))
+        if (columns, names) == (self.columns, self.covariate_columns):
+            return self
         return replace(self, columns=columns, covariate_columns=names)
 
     def encode(self, observations: Any) -> NDArray[Any]:

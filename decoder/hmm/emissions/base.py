@@ -11,8 +11,7 @@ from phonotrellis.decoder.hmm.emissions.clustering import cluster_weights
 from phonotrellis.decoder.hmm.inputs import checks
 from phonotrellis.decoder.hmm.inputs.checks import LARGEST_VALUE, Floats, Integers
 from phonotrellis.decoder.hmm.inputs.constraints import Constraints
-from phonotrellis.decoder.hmm.kernels import dense
-from phonotrellis.decoder.hmm.kernels.panels import unrolled
+from phonotrellis.decoder.hmm.kernels import exponentials
 from phonotrellis.errors import PhonotrellisError
 
 
@@ -41,10 +40,7 @@ class Table:
     def scaled(self) -> tuple[Floats, Floats]:
         """Plain likelihoods over the largest in their row, and the log of that largest."""
         if self._scaled is None:  # On Python 3.11, cached_property makes threads take turns.
-            weights, peaks = np.empty(self.logs.shape), np.empty(len(self.logs))
-            few = unrolled(self.logs.shape[1])
-            dense.exponentiate(few, self.logs, weights, weights.ravel(), peaks)
-            self._scaled = weights, peaks
+            self._scaled = exponentials.scaled(self.logs)
         return self._scaled
 
 

@@ -52,9 +52,11 @@ class Covariances:
     @property
     def by_state(self) -> Floats:
         """Each state's diagonal, or its matrix if the dimensions are correlated."""
+        if self.structure in ("diagonal", "full"):
+            return self.values
         if self.correlated:
             return np.broadcast_to(self.values, (*self.shape, self.shape[-1]))
-        return np.broadcast_to(self.values.reshape(self.shape[0], -1), self.shape)
+        return np.broadcast_to(self.values[:, None], self.shape)
 
     @property
     def matrices(self) -> Floats:
@@ -96,9 +98,9 @@ class Covariances:
         """
         if not self.correlated and scatter.ndim == 3:
             scatter = np.diagonal(scatter, axis1=1, axis2=2)
-        mass = np.broadcast_to(mass[..., None] if self.correlated else mass, scatter.shape)
+        mass = mass[..., None] if self.correlated else mass
         if (pooled := {"tied": 0, "spherical": 1}.get(self.structure)) is not None:
-            total = mass.sum(axis=pooled)
+            total = np.broadcast_to(mass, scatter.shape).sum(axis=pooled)
             mass, scatter = total, (mass * scatter).sum(axis=pooled) / (total + LEAST_WEIGHT**1.5)
         if self.correlated:
             units = np.outer(np.sqrt(floors), np.sqrt(floors))

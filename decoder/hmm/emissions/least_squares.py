@@ -25,11 +25,17 @@ _COLLINEAR = 1e-13
 
 def patterns(values: Floats, regressors: int) -> Iterator[tuple[Integers, Integers]]:
     """Each set of dimensions of y that were observed together, and the steps at which they were."""
-    missing, whole = np.isnan(values), np.ones(len(values), bool)
-    whole[np.flatnonzero(missing) // values.shape[1]] = False
-    yield np.arange(values.shape[1] - regressors), np.flatnonzero(whole)
-    steps = np.flatnonzero(~whole)
-    steps = steps[~missing[steps, :regressors].any(axis=1)]
+    missing, dimensions = np.isnan(values), np.arange(values.shape[1] - regressors)
+    if not missing.any():
+        yield dimensions, np.arange(len(values))
+        return
+    rows, columns = np.divmod(np.flatnonzero(missing), values.shape[1])
+    whole = np.ones(len(values), bool)
+    whole[rows] = False
+    yield dimensions, np.flatnonzero(whole)
+    whole[rows[columns < regressors]] = True
+    if not len(steps := np.flatnonzero(~whole)):
+        return
     present = np.ascontiguousarray(~missing[steps, regressors:])
     for _, members in groups(present.view(f"V{present.shape[1]}")[:, 0]):
         if present[members[0]].any():

@@ -5,6 +5,7 @@ to its count. The sticky prior is that of Fox, Sudderth, Jordan and Willsky (201
 """
 
 from dataclasses import dataclass, field, fields
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -48,6 +49,9 @@ class Dirichlet:
             vars(self)[each.name] = checks.read_only(table)
 
 
+FLAT = Dirichlet()
+
+
 @dataclass(frozen=True)
 class Constraints:
     """What an M step must respect. `HMM.fit` and `HMM.from_labels` describe the attributes.
@@ -64,7 +68,8 @@ class Constraints:
     probability_floor: float = 0.0
     variance_floor: float | None = None
     pseudocount: float = 0.0
-    prior: Dirichlet = field(default_factory=Dirichlet)
+    prior: Dirichlet = FLAT
+    _tables: dict[Any, Floats] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         if not 0 <= self.probability_floor < 1:
@@ -91,10 +96,12 @@ class Constraints:
             name: The table's name in `Dirichlet`.
             shape: Its shape.
         """
+        if (name, shape) in self._tables:
+            return self._tables[name, shape]
         given = getattr(self.prior, name)
         extra = given if name == "stickiness" else given - 1 + self.pseudocount
         try:
-            return np.broadcast_to(extra, shape)
+            return self._tables.setdefault((name, shape), np.broadcast_to(extra, shape))
         except ValueError:
             raise PhonotrellisError(
                 f"the prior's {name} has shape {given.shape}; give a number, or shape {shape}"
@@ -110,6 +117,8 @@ def estimate_entries(counts: Floats, old: Floats, lines: Integers, floor: float)
     counts = counts * (old > 0)
     totals = np.bincount(lines, counts)[lines]
     estimates = shares = np.divide(counts, totals, out=old.copy(), where=totals > LEAST_WEIGHT)
+    if not floor:
+        return estimates
     floors, floored = np.minimum(old, floor), np.zeros(len(old), bool)
     while (low := ~floored & (estimates < floors)).any():
         floored |= low

@@ -28,7 +28,9 @@ def is_grouped(value: Any) -> bool:
 
 def column_names(table: Any) -> Columns:
     """A data frame's column names. The numbers that it has by default are not names."""
-    names = tuple(table.columns) if is_frame(table) else ()
+    if not is_frame(table):
+        return None
+    names = tuple(table.columns)
     return None if names == tuple(range(len(names))) else names
 
 
@@ -46,7 +48,7 @@ def select(table: Any, names: Columns, what: str) -> Any:
 
 def by_step(result: NDArray[Any], like: Any, columns: Sequence[Hashable] | None = None) -> Any:
     """A result with a row for each step, on the index of `like` if that is a pandas object."""
-    if not is_pandas(like):
+    if not is_pandas(like) or len(like) != len(result):  # A user's function may drop steps.
         return result
     pandas = sys.modules["pandas"]
     if result.ndim == 1:

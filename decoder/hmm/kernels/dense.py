@@ -29,37 +29,6 @@ _RESCALE_BELOW = 1e-30
 _UNDERFLOW = 1e-300
 _MOST_DROPPED = 1e-70  # As a share of the paths that were kept.
 
-_LEAST_EXPONENT = -700.0
-_LOG_TWO_HIGH, _LOG_TWO_LOW = 0.6931471803691238, 1.9082149292705877e-10
-_SERIES = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
-_INTEGER_BITS = 1.5 * 2.0**52  # Adding this rounds a number, and leaves it in the lowest bits.
-
-
-@bare_kernel
-def exponentiate(
-    few: Unrolled, logs: Floats, weights: Floats, flat_weights: Floats, peaks: Floats
-) -> None:
-    """Fill `weights`, of which `flat_weights` is a view, with exp(logs - each row's peak)."""
-    states = len(few) or logs.shape[1]
-    for row in range(len(logs)):
-        peak = -np.inf
-        for state in range(states):
-            peak = max(peak, logs[row, state])
-        peaks[row] = peak = peak if peak > -np.inf else 0.0
-        for state in range(states):
-            weights[row, state] = logs[row, state] - peak
-    # The C library's exp does not vectorise. This one does, and is as accurate.
-    for index in range(len(flat_weights)):
-        exponent = flat_weights[index]
-        shifted = exponent * (1 / math.log(2)) + _INTEGER_BITS
-        twos = shifted - _INTEGER_BITS
-        rest = exponent - twos * _LOG_TWO_HIGH - twos * _LOG_TWO_LOW
-        series = 0.0
-        for coefficient in _SERIES:
-            series = series * rest + coefficient
-        power = np.int64((np.float64(shifted).view(np.int64) + 1023) << 52).view(np.float64)
-        flat_weights[index] = series * power if exponent > _LEAST_EXPONENT else 0.0
-
 
 @bare_kernel
 def _lost_range(

@@ -12,7 +12,9 @@ from phonotrellis.decoder.jit import lanes
 from phonotrellis.decoder.jit.kernel import bare_kernel, inlined_kernel
 from phonotrellis.decoder.jit.lanes import WIDTH
 
-BLOCK = 8 * WIDTH  # Steps that the linear kernels take at once, one in each SIMD lane.
+# Steps that the linear kernels take at once, one in each SIMD lane. Rows whose length was a power
+# of two would compete for the same lines of the cache.
+BLOCK = 7 * WIDTH
 _SHORT_LOOP = 8  # A loop over fewer states than this gains nothing from vectors.
 
 
@@ -40,6 +42,17 @@ def score_diagonal(
 ) -> None:
     """The parameters are dimensions by states. Differences come first, so nothing cancels."""
     dimensions, states = len(means), len(few) or means.shape[1]
+    if len(few):  # Each sum stays in a register.
+        for step in range(len(values)):
+            for state in range(states):
+                total = 0.0
+                for dimension in range(dimensions):
+                    distance = values[step, dimension] - means[dimension, state]
+                    distance *= scales[dimension, state]
+                    term = heights[dimension, state] - distance * distance
+                    total += 0.0 if np.isnan(term) else term
+                scores[step, state] = total
+        return
     for step in range(len(values)):
         for state in range(states):
             scores[step, state] = 0.0
