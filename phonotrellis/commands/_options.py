@@ -31,6 +31,12 @@ def input_file(name: str, metavar: str, help: str) -> Callable[[Command], Comman
 
 
 corpus = click.argument("corpus", type=INPUT, nargs=-1, required=True)
+tier = click.option(
+    "--tier",
+    multiple=True,
+    metavar="NAME",
+    help="A TextGrid or ELAN tier that holds the speech, or a pattern such as 'tx@*'. Repeatable.",
+)
 model = input_file("--model", "MODEL", "A trained model.  [default: built-in English]")
 lexicon = input_file("--lexicon", "DICT", "Add these entries to the model's dictionary.")
 channel = click.option(

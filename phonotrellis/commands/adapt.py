@@ -7,12 +7,14 @@ from phonotrellis.commands import _options, _output
 
 @click.command()
 @_options.corpus
+@_options.tier
 @_options.model
 @click.option("--out", metavar="MODEL", required=True, help="The adapted model to write.")
 @_options.lexicon
 @_options.workers
 def command(
     corpus: tuple[str, ...],
+    tier: tuple[str, ...],
     model: str | None,
     out: str,
     lexicon: str | None,
@@ -20,12 +22,14 @@ def command(
     cluster: str | None,
 ) -> int:
     """Fit a model to a few minutes of one speaker's or microphone's transcribed audio."""
+    from phonotrellis.corpora import read_corpus
     from phonotrellis.model.speech_model import BUILT_IN
     from phonotrellis.outputs.guard import check_destination
     from phonotrellis.recognizer import Recognizer
 
     check_destination(out, "model", inputs=[*_output.inputs(), BUILT_IN])
-    adapted = Recognizer.load(model, lexicon=lexicon).adapt(*corpus, jobs=jobs, cluster=cluster)
+    found = read_corpus(*corpus, tier=tier)
+    adapted = Recognizer.load(model, lexicon=lexicon).adapt(found, jobs=jobs, cluster=cluster)
     adapted.save(out)
     click.echo(adapted.report, err=True)
     return 1 if adapted.report and not adapted.report.all_read else 0

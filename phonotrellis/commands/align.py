@@ -8,6 +8,7 @@ from phonotrellis.outputs.writing import Output
 
 @click.command()
 @_options.corpus
+@_options.tier
 @_options.model
 @_options.lexicon
 @_options.channel
@@ -15,6 +16,7 @@ from phonotrellis.outputs.writing import Output
 @_options.workers
 def command(
     corpus: tuple[str, ...],
+    tier: tuple[str, ...],
     model: str | None,
     lexicon: str | None,
     channel: int | None,
@@ -29,9 +31,9 @@ def command(
     from phonotrellis.outputs.recordings import recording_names
     from phonotrellis.recognizer import Recognizer
 
-    found = read_corpus(*corpus)
+    found = read_corpus(*corpus, tier=tier)
     output = Output(format, out, overwrite=overwrite, inputs=[*_output.inputs(), *found.sources])
-    output.expect(recording_names(found.utterances))
+    output.expect(recording_names(found.utterances, f".{format}"))
     # Alignment needs no language model, so a dictionary's new words call for no warning.
     recognizer = Recognizer.load(model, lexicon=lexicon, phones=True)
     results = recognizer.align_files(found, channel=channel, jobs=jobs, cluster=cluster)

@@ -4,6 +4,7 @@ import os
 import stat
 import sys
 from dataclasses import replace
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -22,6 +23,7 @@ _BY_UTTERANCE = "tsv", "json", "trn"  # The other formats lay whole recordings o
 
 @click.command()
 @click.argument("audio", type=_options.INPUT, nargs=-1, required=True)
+@_options.tier
 @_options.model
 @click.option("--adapt", is_flag=True, help="Pool each speaker's files, and adapt to them.")
 @_options.decoding
@@ -33,6 +35,7 @@ _BY_UTTERANCE = "tsv", "json", "trn"  # The other formats lay whole recordings o
 @_options.workers
 def command(
     audio: tuple[str, ...],
+    tier: tuple[str, ...],
     model: str | None,
     adapt: bool,
     nbest: int,
@@ -49,6 +52,9 @@ def command(
     """Print the words heard in audio files, folders or manifests.
 
     `-` is standard input. If that is a live pipe, each utterance is printed as it ends.
+
+    With --format textgrid or eaf, a recording's own file of that format is copied, with its empty
+    segments or gaps filled in.
     """
     if "-" in audio:
         if len(audio) > 1 or cluster is not None:
@@ -67,14 +73,16 @@ def command(
         output.expect([_STANDARD_INPUT.name])
         return _decode_input(Recognizer.load(model, **options), rate, pause, how, output)
 
-    found = find_audio(*audio)
+    found = find_audio(*audio, tier=tier, fill=format if format in ("textgrid", "eaf") else "")
     # Decoding does not read the transcript beside a recording, so --overwrite may replace it.
     sources = () if out and lies_beside_recording(out) else found.sources
     output = Output(format, out, overwrite=overwrite, inputs=[*_output.inputs(), *sources])
-    output.expect(recording_names(found.utterances))
+    listed = found.utterances + (found.finished if format in ("textgrid", "eaf") else ())
+    output.expect(recording_names(listed, f".{format}"))
     results = Recognizer.load(model, **options).decode_files(found, cluster=cluster, **how)
     if format not in _BY_UTTERANCE:
-        results = join_recordings(found.utterances, results)
+        finished = (Result(path=str(u.path), name=u.name) for u in listed[len(found.utterances) :])
+        results = join_recordings(listed, chain(results, finished))
     return _output.write(results, output)
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from phonotrellis.corpora.reading import gather
+from phonotrellis.corpora.reading import TierNames, gather
 from phonotrellis.corpora.times import OVERRUN_SECONDS
 from phonotrellis.corpora.utterance import Need, Utterance
 from phonotrellis.errors import PhonotrellisError, some
@@ -81,13 +81,16 @@ def _listed(counts: dict[str, int] | None) -> str:
 
 
 def check_corpus(
-    *paths: str | os.PathLike[str], lexicon: "Lexicon | str | os.PathLike[str] | None" = None
+    *paths: str | os.PathLike[str],
+    lexicon: "Lexicon | str | os.PathLike[str] | None" = None,
+    tier: TierNames = None,
 ) -> CorpusReport:
     """Describe corpora from their transcripts and the headers of their audio.
 
     Args:
         *paths: Corpora in any layout that `read_corpus` takes.
         lexicon: A dictionary, or its file, in which to look up the words and count the phones.
+        tier: The tiers that hold the speech, as for `read_corpus`.
 
     Returns:
         The report. A fault in a corpus is among its `problems`, and is never raised.
@@ -101,7 +104,7 @@ def check_corpus(
 
     if isinstance(lexicon, str | os.PathLike):
         lexicon = Lexicon.read(lexicon)
-    corpus = gather(paths, Need.BOTH)
+    corpus = gather(paths, Need.BOTH, tier)
     problems = list(corpus.problems)
     headers: dict[Path, AudioInfo] = {}
     for path in dict.fromkeys(each.path for each in corpus.utterances):

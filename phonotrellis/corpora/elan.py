@@ -41,9 +41,9 @@ def read_elan(path: Path, recording: Path | None = None) -> list[Tier]:
     """
     text = read_text(path, max_bytes=MAX_FILE_BYTES)
     try:
-        document = _parse(text)
-        origin = _time_origin(document, recording)
-        spans = _spans(document)
+        document = parse_elan(text)
+        origin = time_origin(document, recording)
+        spans = annotation_spans(document)
     except _FAULTS as error:
         cause = f"no time slot {error}" if isinstance(error, KeyError) else error
         raise PhonotrellisError(
@@ -52,7 +52,7 @@ def read_elan(path: Path, recording: Path | None = None) -> list[Tier]:
     tiers = []
     for tier in document.iter("TIER"):
         labels = defaultdict(list)
-        for each in tier.iterfind("ANNOTATION/*"):
+        for each in tier.iterfind("ANNOTATION/*[ANNOTATION_VALUE]"):
             span = spans.get(each.get("ANNOTATION_REF") or each.get("ANNOTATION_ID"))
             # An annotation that refers to none has no length, and so is reported, not lost.
             labels[span or (0, 0)].append(each.findtext("ANNOTATION_VALUE", ""))
@@ -61,7 +61,7 @@ def read_elan(path: Path, recording: Path | None = None) -> list[Tier]:
             for start, end in sorted(labels)
         ]
         name, participant = tier.get("TIER_ID", ""), tier.get("PARTICIPANT", "").strip()
-        tiers.append(Tier(name, intervals, participant, tier.get("PARENT_REF")))
+        tiers.append(Tier(name, intervals, participant, tier.get("PARENT_REF"), origin / 1000))
     return tiers
 
 
@@ -75,7 +75,7 @@ def linked_recordings(path: Path, beside: dict[str, list[str]]) -> list[Path]:
     found: list[Path] = []
     with suppress(*_FAULTS):
         header, end, _ = read_text(path, max_bytes=MAX_FILE_BYTES).partition("</HEADER>")
-        for media in _media(_parse(f"{header}{end}</ANNOTATION_DOCUMENT>")) if end else []:
+        for media in _media(parse_elan(f"{header}{end}</ANNOTATION_DOCUMENT>")) if end else []:
             links = _links(media)
             names = [link.rpartition("/")[2] for link in links]
             near = [file for name in names for file in beside.get(without_suffix(name), [])]
@@ -87,12 +87,13 @@ def linked_recordings(path: Path, beside: dict[str, list[str]]) -> list[Path]:
     return list(dict.fromkeys(found))
 
 
-def _parse(text: str) -> "Element":
-    from xml.etree.ElementTree import fromstring
+def parse_elan(text: str) -> "Element":
+    """Return the root of an ELAN file's XML, with any comments in it."""
+    from xml.etree.ElementTree import TreeBuilder, XMLParser, fromstring
 
     if "<!DOCTYPE" in text:  # ELAN writes none, and entities can expand without bound.
         raise ValueError("it declares a document type")
-    return fromstring(text.lstrip())
+    return fromstring(text.lstrip(), XMLParser(target=TreeBuilder(insert_comments=True)))
 
 
 def _media(document: "Element") -> "list[Element]":
@@ -107,7 +108,7 @@ def _links(media: "Element") -> list[str]:
     return [spelling for path in paths for spelling in (path, unquote(path))]
 
 
-def _time_origin(document: "Element", recording: Path | None) -> int:
+def time_origin(document: "Element", recording: Path | None) -> int:
     """Return the time in the recording, in milliseconds, that the annotations call zero."""
 
     def unlikeness(media: "Element") -> tuple[bool, bool]:
@@ -125,7 +126,7 @@ def _milliseconds(typed: str) -> int:
     return value
 
 
-def _spans(document: "Element") -> dict[str | None, _Span]:
+def annotation_spans(document: "Element") -> dict[str | None, _Span]:
     """Return the times of every annotation that has any, by its id."""
     slots = {
         slot.get("TIME_SLOT_ID"): _milliseconds(value)

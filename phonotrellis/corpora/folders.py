@@ -1,19 +1,16 @@
 """Recordings in folders, each paired with its transcript by name or by an ELAN file's link."""
 
-import math
 import os
-import re
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 
-from phonotrellis.corpora.elan import is_elan, linked_recordings, read_elan
-from phonotrellis.corpora.intervals import Interval
-from phonotrellis.corpora.labels import read_labels
-from phonotrellis.corpora.praat import read_textgrid
-from phonotrellis.corpora.tiers import speech_in_labels, speech_in_tiers
+from phonotrellis.corpora.annotations import TIER_SUFFIXES
+from phonotrellis.corpora.cues import SUBTITLE_SUFFIXES
+from phonotrellis.corpora.elan import is_elan, linked_recordings
 from phonotrellis.corpora.toolkits import Table, read_table
+from phonotrellis.corpora.transcripts import TRANSCRIPT_SUFFIXES, read_transcript
 from phonotrellis.corpora.utterance import (
     Findings,
     Need,
@@ -23,15 +20,11 @@ from phonotrellis.corpora.utterance import (
     speaker_of,
     without_suffix,
 )
-from phonotrellis.errors import PhonotrellisError, some
-from phonotrellis.lexicon.text.files import read_text
+from phonotrellis.errors import PhonotrellisError
 from phonotrellis.lexicon.text.normalising import fold
 
-# In order of preference: a TextGrid beside a .txt is usually an alignment made from it.
-TRANSCRIPT_SUFFIXES = (".txt", ".lab", ".textgrid", ".eaf")
 _CHAPTER_SUFFIX = ".trans.txt"  # LibriSpeech has one, with a line for each recording.
 _NOT_TRANSCRIPTS = {"readme", "license", "licence", "copying", "notice", "credits", "changelog"}
-_MAX_TRANSCRIPT_BYTES = 1 << 24
 
 
 def read_folder(root: Path, found: Findings) -> None:
@@ -98,7 +91,8 @@ class Folder:
         self._chapters = [path / file for file in files if file.endswith(_CHAPTER_SUFFIX)]
         self.transcripts: dict[str, Path] = {}
         self._others: dict[str, list[Path]] = defaultdict(list)  # Each stem's other transcripts.
-        for suffix in TRANSCRIPT_SUFFIXES:
+        preferred = TIER_SUFFIXES if found.tiers else ()
+        for suffix in found.fill or dict.fromkeys(preferred + TRANSCRIPT_SUFFIXES):
             for file in files:
                 if file.lower().endswith(suffix) and not file.endswith(_CHAPTER_SUFFIX):
                     if (stem := file[: -len(suffix)]) in self.transcripts:
@@ -138,17 +132,17 @@ class Folder:
                 key = self._strays.get(fold(stem), stem)
             self._paired.add(key)
             transcript = self.transcripts.get(key)
-            if found.need is not Need.AUDIO:
+            if found.opens_transcripts:
                 found.unused_files += self._others.pop(key, [])
                 transcript = links.transcript_of(audio, transcript)
         found.sources += filter(None, [transcript])
-        if found.need is Need.AUDIO:
-            found.utterances.append(whole)
-        elif transcript:
+        if transcript and found.opens_transcripts:
             try:
-                found.utterances += _read_transcript(transcript, whole, found)
+                found.utterances += read_transcript(transcript, whole, found)
             except PhonotrellisError as error:
                 found.problems.append(str(error))
+        elif found.need is Need.AUDIO and not links.has(audio):
+            found.utterances.append(whole)
         elif stem in self._lines:
             self._paired.add(stem)
             found.utterances.append(Utterance(audio, name, self._lines[stem][0], speaker))
@@ -166,6 +160,7 @@ class Folder:
             if stem not in self._paired
             and stem.lower() not in _NOT_TRANSCRIPTS
             and path not in self.linked
+            and path.suffix.lower() not in SUBTITLE_SUFFIXES  # Such as a translation, a.fr.srt.
         }
 
 
@@ -175,7 +170,7 @@ class Links:
     def __init__(self, folders: list[Folder], found: Findings) -> None:
         self._found = found
         self._media: dict[Path, list[Path]] = {}
-        for folder in folders if found.need is not Need.AUDIO else []:
+        for folder in folders if found.opens_transcripts else []:
             self._media |= folder.linked
         self._files: dict[str, list[Path]] = defaultdict(list)  # By their recording's real path.
         for path, media in self._media.items():
@@ -246,53 +241,3 @@ class SingleFiles:
             files = next(walk(path, []), (path, "", []))[2]
             self._folders[path] = Folder(path, files, self._found)
         return self._folders[path]
-
-
-def _read_transcript(path: Path, whole: Utterance, found: Findings) -> list[Utterance]:
-    """Return the utterances that a transcript gives the recording `whole`."""
-    if path.suffix.lower() not in (".txt", ".lab"):
-        tiers = read_elan(path, whole.path) if is_elan(path.name) else read_textgrid(path)
-        unused: set[str] = set()
-        intervals = speech_in_tiers(tiers, unused)
-        found.unused_tiers |= unused
-        if not intervals:
-            advice = f"put 'text' in the name of the right one of {some(sorted(unused))}"
-            raise PhonotrellisError(
-                f"{path}: no tier has words; {advice if unused else 'label the speech in a tier'}"
-            )
-        return _segments(path, whole, intervals, found.problems)
-    text = read_text(path, max_bytes=_MAX_TRANSCRIPT_BYTES)
-    try:
-        labels = read_labels(text, partial(found.header, whole.path))
-    except PhonotrellisError as error:
-        raise PhonotrellisError(f"{path}: {error}") from None
-    if labels is None:
-        return [Utterance(whole.path, whole.name, " ".join(text.split()), whole.speaker)]
-    if not (intervals := speech_in_labels(labels)):
-        raise PhonotrellisError(f"{path}: its labels are phones or pauses; give the words instead")
-    return _segments(path, whole, intervals, found.problems, numbered=len(intervals) > 1)
-
-
-def _segments(
-    path: Path,
-    whole: Utterance,
-    intervals: list[Interval],
-    problems: list[str],
-    *,
-    numbered: bool = True,
-) -> list[Utterance]:
-    utterances: list[Utterance] = []
-    for each in intervals:
-        if each.end <= each.start:
-            problems.append(
-                f"{path}: at {each.start:g} s, {each.text[:40]!r} has no length; correct its times"
-            )
-            continue
-        name = f"{whole.name}-{len(utterances) + 1:04d}" if numbered else whole.name
-        end = None if each.end == math.inf else each.end
-        named = re.fullmatch("channel ([1-9][0-9]?)", each.speaker)  # As `align` names tiers.
-        speaker, channel = each.speaker or whole.speaker, int(named[1]) if named else None
-        utterances.append(
-            Utterance(whole.path, name, each.text, speaker, each.start, end, channel, whole.name)
-        )
-    return utterances

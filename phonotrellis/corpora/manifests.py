@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from phonotrellis.corpora import tables, times
+from phonotrellis.corpora.phone_tables import is_phone_table, read_phone_table
 from phonotrellis.corpora.tables import Row, named_columns
 from phonotrellis.corpora.times import TimeColumn
 from phonotrellis.corpora.utterance import (
@@ -23,6 +24,7 @@ from phonotrellis.corpora.utterance import (
     existing_file,
     folder_name,
     is_audio,
+    naming,
     read_channel,
     speaker_of,
     without_suffix,
@@ -58,8 +60,8 @@ def is_spreadsheet(name: str) -> bool:
 
 
 def is_table(text: str) -> bool:
-    """Tell whether text is a manifest, other than JSON, of recordings and their words."""
-    return "text" in named_columns(tables.headings_of(text))
+    """Tell whether text is a table of recordings and their words: a manifest, or our own CSV."""
+    return "text" in named_columns(tables.headings_of(text)) or is_phone_table(text)
 
 
 def read_manifest(path: Path, text: str, found: Findings) -> None:
@@ -68,6 +70,11 @@ def read_manifest(path: Path, text: str, found: Findings) -> None:
     Raises:
         PhonotrellisError: If a column is missing or unclear. A bad row is only a problem.
     """
+    if is_phone_table(text):
+        if found.need is not Need.TEXT:
+            raise PhonotrellisError(f"{path}: a table of phones, not a manifest; name the corpus")
+        found.utterances += read_phone_table(path, text, found.problems)
+        return
     faults: list[tuple[int, str]] = []
     if "json" in path.suffix.lower() or re.match(r"\s*(\{|\[\s*\{)", text):
         rows = list(tables.json_rows(text, faults))
@@ -110,11 +117,9 @@ class _RowReader:
                 for place in range(min(len(headings), max(len(row.cells) for row in group)))
                 if place not in taken
             }
-            try:
+            with naming(self._path):
                 length = partial(self._recording_seconds, group[0])
                 chosen[headings], others = times.find_time_columns(headings, spare, length)
-            except PhonotrellisError as error:
-                raise PhonotrellisError(f"{self._path}: {error}") from None
             unused += map(repr, others)
         if unused:
             names = some(list(dict.fromkeys(unused)))

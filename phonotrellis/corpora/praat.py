@@ -70,14 +70,19 @@ _TRIGRAPHS = {
 
 
 def read_textgrid(path: Path) -> list[Tier]:
-    """Return every tier of a TextGrid, with trigraphs turned into the characters that Praat shows.
+    """Return every tier of a TextGrid, with trigraphs turned into the characters Praat shows."""
+    return read_grid(path, verbatim=False)[2]
+
+
+def read_grid(path: Path, *, verbatim: bool) -> tuple[float, float, list[Tier]]:
+    """Return a TextGrid's start, end and tiers. If `verbatim`, trigraphs stay as they were typed.
 
     Raises:
         PhonotrellisError: If the file is not a whole TextGrid in one of the text formats.
     """
     text = read_text(path, max_bytes=MAX_FILE_BYTES)
     try:
-        return _tiers(text)
+        return _grid(text, verbatim)
     except (ValueError, StopIteration) as error:
         raise PhonotrellisError(
             f"{path}: not a readable TextGrid ({str(error) or 'it is cut off'}); "
@@ -85,7 +90,7 @@ def read_textgrid(path: Path) -> list[Tier]:
         ) from error
 
 
-def _tiers(text: str) -> list[Tier]:
+def _grid(text: str, verbatim: bool) -> tuple[float, float, list[Tier]]:
     values = (match for match in _VALUE.finditer(text) if match.lastindex)
 
     def take(kind: int, expected: str) -> str:
@@ -97,7 +102,7 @@ def _tiers(text: str) -> list[Tier]:
 
     def string() -> str:
         typed = take(_STRING, "text in quotes").replace('""', '"')
-        if "\\" not in typed:
+        if verbatim or "\\" not in typed:
             return typed
         return re.sub(r"\\([^\\]{2})", lambda match: _TRIGRAPHS.get(match[1], match[0]), typed)
 
@@ -106,20 +111,20 @@ def _tiers(text: str) -> list[Tier]:
 
     if "ooTextFile" not in text[:100] or not string() or string() != "TextGrid":
         raise ValueError("it lacks Praat's header")
-    number(), number()
+    domain = number(), number()
     tiers = []
     for _ in range(0 if "<absent>" in text[:300] else int(number())):
-        kind, name, _, _, size = string(), string(), number(), number(), int(number())
+        kind, name, first, last, size = string(), string(), number(), number(), int(number())
         intervals = []
         for _ in range(size):
             start = number()
             intervals.append(
                 Interval(start, number() if kind == "IntervalTier" else start, string())
             )
-        tiers.append(Tier(name, intervals))
+        tiers.append(Tier(name, intervals, start=first, end=last, praat_class=kind))
     if next(values, None):
         raise ValueError("it holds more than its sizes say")
-    return tiers
+    return *domain, tiers
 
 
 def _is_time(typed: str) -> bool:

@@ -7,14 +7,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from phonotrellis.corpora.folders import (
-    TRANSCRIPT_SUFFIXES,
-    SingleFiles,
-    read_folder,
-    walk,
-)
+from phonotrellis.corpora.annotations import TIER_SUFFIXES
+from phonotrellis.corpora.folders import SingleFiles, read_folder, walk
 from phonotrellis.corpora.manifests import is_manifest, is_spreadsheet, read_manifest
 from phonotrellis.corpora.toolkits import read_kaldi, read_sphinx
+from phonotrellis.corpora.transcripts import TRANSCRIPT_SUFFIXES
 from phonotrellis.corpora.utterance import (
     Corpus,
     Findings,
@@ -27,12 +24,16 @@ from phonotrellis.lexicon.text.files import read_text
 
 _log = logging.getLogger(__name__)
 
+TierNames = str | Sequence[str] | None
 
-def read_corpus(*paths: str | os.PathLike[str]) -> Corpus:
+
+def read_corpus(*paths: str | os.PathLike[str], tier: TierNames = None) -> Corpus:
     """Read recordings and their transcripts.
 
     Args:
         *paths: Folders, manifests, Kaldi data directories, Sphinx lists or single files.
+        tier: The tiers of TextGrids and ELAN files that hold the speech: a name, a pattern such as
+            `tx@*`, or a list of them. By default they are guessed, where the answer is plain.
 
     Returns:
         The usable utterances, with whatever had to be left out listed in `problems`.
@@ -40,12 +41,20 @@ def read_corpus(*paths: str | os.PathLike[str]) -> Corpus:
     Raises:
         PhonotrellisError: If nothing at all can be used.
     """
-    return refuse_empty(gather(paths, Need.BOTH))
+    return refuse_empty(gather(paths, Need.BOTH, tier))
 
 
-def find_audio(*paths: str | os.PathLike[str]) -> Corpus:
-    """List recordings as `read_corpus` does, in order and with repeats, but read no transcript."""
-    return refuse_empty(gather(paths, Need.AUDIO))
+def find_audio(*paths: str | os.PathLike[str], tier: TierNames = None, fill: str = "") -> Corpus:
+    """List recordings as `read_corpus` does, in order and with repeats, but without their words.
+
+    Args:
+        *paths: As for `read_corpus`.
+        tier: As for `read_corpus`. If given, a recording that has a TextGrid or ELAN file is listed
+            as the stretches that those tiers leave untranscribed.
+        fill: `textgrid` or `eaf`, to list such stretches in any case, from files of that format.
+    """
+    suffixes = (f".{fill}",) if fill else TIER_SUFFIXES if tier else ()
+    return refuse_empty(gather(paths, Need.AUDIO, tier, suffixes))
 
 
 def read_listed(path: Path, text: str) -> Corpus:
@@ -58,15 +67,20 @@ def read_listed(path: Path, text: str) -> Corpus:
 
 def refuse_empty(corpus: Corpus) -> Corpus:
     """Return a corpus if it has an utterance, and otherwise raise its first problem."""
-    if corpus.utterances:
+    if corpus.utterances or corpus.finished:
         return corpus
     first, *others = corpus.problems or ["no corpus was named"]
     raise PhonotrellisError(first + (f" (and {len(others)} more)" if others else ""))
 
 
-def gather(paths: Sequence[str | os.PathLike[str]], need: Need) -> Corpus:
+def gather(
+    paths: Sequence[str | os.PathLike[str]],
+    need: Need,
+    tier: TierNames = None,
+    fill: tuple[str, ...] = (),
+) -> Corpus:
     """Read every path. A failure costs only the path that it is in."""
-    found = Findings(need)
+    found = Findings(need, (tier,) if isinstance(tier, str) else tuple(tier or ()), fill)
     origins: list[Path] = []  # For each utterance, the corpus that it came from.
     singles = SingleFiles(found)
     named = list(map(Path, paths))
@@ -76,7 +90,7 @@ def gather(paths: Sequence[str | os.PathLike[str]], need: Need) -> Corpus:
         if recording and recording in everything and recording.parent == path.parent:
             found.sources.append(path)
             continue  # As in `folder/*`, where the recording brings its transcript.
-        before = len(found.utterances), len(found.problems)
+        before = len(found.utterances), len(found.problems), len(found.finished)
         origin = path
         try:
             origin = _read(path, found, singles)
@@ -84,9 +98,15 @@ def gather(paths: Sequence[str | os.PathLike[str]], need: Need) -> Corpus:
             found.problems.append(str(error))
         except OSError as error:
             found.problems.append(f"{error.filename or path}: cannot read: {error.strerror}")
-        if before == (len(found.utterances), len(found.problems)):
+        if before == (len(found.utterances), len(found.problems), len(found.finished)):
             found.problems.append(f"{path}: no recordings in it")
         origins += [origin] * (len(found.utterances) - before[0])
+    if found.matched or not found.problems:  # Otherwise each file has said so, with its tiers.
+        unknown = (each for each in found.tiers if each not in found.matched)
+        found.problems += [f"no file has a tier {each!r}; correct --tier" for each in unknown]
+    if found.finished:
+        finished = some([str(each.path) for each in found.finished], 3)
+        _log.info("not decoded, as the tiers leave nothing to transcribe: %s", finished)
     if found.unused_tiers:
         _log.info("tiers not taken as speech: %s", ", ".join(sorted(found.unused_tiers)))
     if found.unused_files:
@@ -94,7 +114,8 @@ def gather(paths: Sequence[str | os.PathLike[str]], need: Need) -> Corpus:
         _log.info("not used, as another file of the same recording is: %s", unused)
     utterances = _with_unique_names(_with_speakers_apart(found.utterances, origins))
     problems = (" ".join(line.splitlines()) for line in found.problems)
-    return Corpus(tuple(utterances), tuple(problems), tuple(dict.fromkeys(found.sources)))
+    sources = tuple(dict.fromkeys(found.sources))
+    return Corpus(tuple(utterances), tuple(problems), sources, tuple(found.finished))
 
 
 def _read(path: Path, found: Findings, singles: SingleFiles) -> Path:
@@ -115,7 +136,9 @@ def _read(path: Path, found: Findings, singles: SingleFiles) -> Path:
     elif suffix not in TRANSCRIPT_SUFFIXES:
         singles.add(path)
         return path.parent
-    elif (recording := singles.recording_of(path)) and found.need is not Need.AUDIO:
+    elif (recording := singles.recording_of(path)) and (
+        found.need is not Need.AUDIO or suffix in found.fill
+    ):
         singles.add(recording, path)
         return path.parent
     elif suffix == ".txt" and not recording:
@@ -135,9 +158,9 @@ def _read_directory(folder: Path, found: Findings) -> None:
     if (folder / "wav.scp").is_file():
         read_kaldi(folder, found)
         return
-    utterances, problems = len(found.utterances), len(found.problems)
+    utterances, problems, finished = map(len, (found.utterances, found.problems, found.finished))
     read_folder(folder, found)
-    if len(found.utterances) > utterances:
+    if len(found.utterances) > utterances or found.finished[finished:]:
         return
     tree = walk(folder, [])
     files = [path / file for path, below, names in tree if below.count("/") <= 2 for file in names]

@@ -1,15 +1,22 @@
 """Telling the speech in a TextGrid, ELAN or label file from its phones, glosses and notes."""
 
 import re
+import unicodedata
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
+from fnmatch import fnmatchcase
+from itertools import combinations
 from pathlib import Path
 from typing import Literal
 
 from phonotrellis.corpora.annotations import read_annotations
-from phonotrellis.corpora.intervals import Interval, Tier
+from phonotrellis.corpora.intervals import Cover, Interval, Tier
+from phonotrellis.corpora.utterance import naming
+from phonotrellis.errors import PhonotrellisError, some
 
 Kind = Literal["phones", "words", "phrases"]
+DRAFT = "draft"  # The tier for decoded speech that belongs in no other.
 
 # Words in a tier's name that say what it holds. Whatever else is in the name is the speaker.
 _NUMBERING = re.compile(r"ref|segnum")
@@ -21,9 +28,19 @@ _PHONES = re.compile(r"phon(e|eme|etic|emic)?s?|segs?|mau|ipa|sampa")
 _WORDS = re.compile(r"words?|ort")
 _PHRASES = re.compile(
     r"utt(erance)?s?|phrases?|sentences?|te?xt?|transcript(ion)?s?|orthograph(y|ic)|speech|default"
+    rf"|{DRAFT}"
 )
+# Languages that are often translated into. A tier with such a name may or may not be the speech.
+_LANGUAGES = re.compile(
+    r"en|eng|english|anglais|ingl[eéê]s|englisch|fr|french|fran[cç]ais|spanish|espa[nñ]ol|russian"
+    r"|portuguese|portugu[eê]s|german|deutsch|dutch|italian|chinese|mandarin|japanese|arabic|hindi"
+    r"|indonesian|malay|nepali|swahili|pisin|bislama|русский|английский|перевод|tradu[cç]\w+|free"
+)
+_SEGMENT_NUMBER = re.compile(r"\d+\.?|\S*\d\d")
 # As aligners name tiers. Here the speaker may be called anything, and a number marks an overflow.
 _SPEAKER_AND_KIND = re.compile(r"(.+) - (words|phones|doubtful)(?: \d+)?")
+AUTO = "auto"  # In such a name, it stands for an unnamed speaker, or follows one in parentheses.
+_AUTO = re.compile(rf"(?:^{AUTO}| \({AUTO}\))+$")
 _PAUSES = {"", "sil", "sp", "<sil>", "<p:>", "<eps>"}
 _LABEL_PAUSES = {"pau", "h#", "!enter", "!exit", "<s>", "</s>", "sent-start", "sent-end", *_PAUSES}
 # No one says words this short and fast for long, so a tier of such intervals holds phones.
@@ -32,39 +49,86 @@ _PHONE_LETTERS = 3
 _MAX_JOINED_SECONDS = 20.0
 
 
-def read_tiers(path: Path, unused: set[str]) -> list[Interval]:
+def read_tiers(path: Path, unused: set[str], patterns: Sequence[str] = ()) -> list[Interval]:
     """Return the utterances of a TextGrid or ELAN file, as `speech_in_tiers` does."""
-    return speech_in_tiers(read_annotations(path), unused)
+    tiers = read_annotations(path)
+    with naming(path):
+        return speech_in_tiers(tiers, unused, patterns)
 
 
-def speech_in_tiers(tiers: list[Tier], unused: set[str]) -> list[Interval]:
+def speech_in_tiers(tiers: list[Tier], unused: set[str], patterns: Sequence[str]) -> list[Interval]:
     """Return the utterances in order of time, and add other labelled tiers' names to `unused`."""
-    phrases: dict[str, list[Interval]] = defaultdict(list)
-    words: dict[str, list[Interval]] = defaultdict(list)
-    word_tiers: dict[str, str] = {}
-    transcripts = _transcript_tiers(tiers)
+    chosen, said = choose_tiers(tiers, patterns), []
     for place, tier in enumerate(tiers):
-        if not (intervals := _labelled(tier)):
-            continue
-        speaker = transcripts.get(place)
-        if speaker is None:
+        if (intervals := _labelled(tier)) and place not in chosen:
             unused.add(tier.name)
-        elif kind_of(tier) == "words":
-            words[speaker] += _joined(intervals)
-            word_tiers[tier.name] = speaker
-        else:
-            phrases[speaker] += intervals
-    # A tier of words only repeats its speaker's phrases or, if it names no one, everyone's.
-    for name, speaker in word_tiers.items():
-        if speaker in phrases or (phrases and not speaker):
-            words.pop(speaker, None)
-            unused.add(name)
-    chosen = [
-        replace(each, speaker=speaker)
-        for speaker, intervals in (words | phrases).items()
-        for each in intervals
+        elif intervals:
+            intervals = _joined(intervals) if kind_of(tier) == "words" else intervals
+            said += [replace(each, speaker=chosen[place], tier=place) for each in intervals]
+    return sorted(said, key=lambda each: (each.start, each.end))
+
+
+def choose_tiers(tiers: list[Tier], patterns: Sequence[str]) -> dict[int, str]:
+    """Return the speaker of each tier that holds speech, or is meant to, by its position.
+
+    Args:
+        tiers: All the tiers of one file.
+        patterns: Names or glob patterns of the tiers. With none, they are guessed.
+
+    Raises:
+        PhonotrellisError: If no tier matches, or the guess would not be safe.
+    """
+    if patterns:
+        places = sorted({place for each in patterns for place in _matching(tiers, each)})
+        if not places:
+            raise PhonotrellisError(f"no tier {' or '.join(map(repr, patterns))}; {choice(tiers)}")
+        return _without_repeats(tiers, {place: _speaker(tiers[place], tiers) for place in places})
+    chosen = _without_repeats(tiers, _guessed(tiers))
+    # An aligner's tiers repeat others, and their names leave no doubt about what they hold.
+    own = [tiers[at] for at in chosen if not is_alignment(tiers[at])]
+    used = list(filter(_segments, own))
+    if any(_says(tier.name, _LANGUAGES) for tier in used):  # The speech may be yet to be typed.
+        used = [tier for tier in own if _segments(tier) or tier.name != "default"]
+    pairs = [pair for pair in combinations(used, 2) if _are_rivals(*pair)]
+    pairs += [
+        (tier, child)
+        for tier in used
+        for child in tiers
+        if child.parent == tier.name and not _says(tier.name, _WORDS, _PHRASES)
+        if _says(child.name, _PHRASES) and kind_of(child) == "phrases" and _labelled(child)
     ]
-    return sorted(chosen, key=lambda each: (each.start, each.end))
+    if pairs:
+        one, other = (tier.name for tier in pairs[0])
+        raise PhonotrellisError(f"{one!r} or {other!r} may be a translation; {choice(tiers)}")
+    return chosen
+
+
+def other_speakers(tiers: list[Tier], chosen: dict[int, str]) -> list[int]:
+    """Return the positions of the tiers that seem to hold the speech of people not `chosen`."""
+    return [
+        place
+        for place in _guessed(tiers)
+        if place not in chosen and not is_alignment(tiers[place])
+        if not any(_are_rivals(tiers[place], tiers[other]) for other in chosen)
+    ]
+
+
+def choice(tiers: list[Tier]) -> str:
+    """Return the advice to choose among a file's tiers."""
+    return f"name the speech with --tier, from: {some([t.name for t in tiers], 40) or 'none'}"
+
+
+def matches(tier: Tier, pattern: str) -> bool:
+    """Tell whether a tier has a name, or fits a glob pattern."""
+    name, pattern = (unicodedata.normalize("NFC", each).strip() for each in (tier.name, pattern))
+    return name == pattern or fnmatchcase(name, pattern)
+
+
+def is_alignment(tier: Tier) -> bool:
+    """Tell whether a tier is named as aligners name theirs, such as `Ann - phones`."""
+    return bool(
+        _SPEAKER_AND_KIND.fullmatch(tier.name) or re.fullmatch(r"unexplained|words \d+", tier.name)
+    )
 
 
 def speech_in_labels(intervals: list[Interval]) -> list[Interval]:
@@ -95,13 +159,28 @@ def kind_of(tier: Tier) -> Kind | None:
 def speaker_of_tier(tier: Tier) -> str:
     """Return a tier's participant, or else what its name says besides its kind, if anything."""
     if match := _SPEAKER_AND_KIND.fullmatch(tier.name):
-        return tier.participant or match[1]
+        return tier.participant or _AUTO.sub("", match[1])
+    if "@" in tier.name:
+        return tier.participant or tier.name.rpartition("@")[2]
     parts = _parts(tier.name)
     rest = [part for part in parts if not _says(part, _WORDS, _PHRASES, _PHONES, _NUMBERING)]
     return tier.participant or (tier.name if rest == parts else " ".join(rest))
 
 
-def _transcript_tiers(tiers: list[Tier]) -> dict[int, str]:
+def _speaker(tier: Tier, tiers: list[Tier]) -> str:
+    """Return a tier's speaker, or else its parent's."""
+    parents = (other for other in tiers if other.name == tier.parent)
+    return speaker_of_tier(tier) or next(map(speaker_of_tier, parents), "")
+
+
+def _matching(tiers: list[Tier], pattern: str) -> list[int]:
+    """Return the tiers that fit. `Ann*` means the same once `Ann - phones` has been added."""
+    places = [place for place, tier in enumerate(tiers) if matches(tier, pattern)]
+    own = [place for place in places if not is_alignment(tiers[place])]
+    return own or [place for place in places if kind_of(tiers[place]) == "words"] or places
+
+
+def _guessed(tiers: list[Tier]) -> dict[int, str]:
     """Return the speaker of each tier of words or phrases, by its position.
 
     A dependent tier glosses or translates its parent, unless the parent only marks or numbers the
@@ -113,14 +192,69 @@ def _transcript_tiers(tiers: list[Tier]) -> dict[int, str]:
     speakers = {}
     candidates = [(place, tier, "") for place, tier in children.pop(None, [])]
     for place, tier, inherited in candidates:
-        speaker = speaker_of_tier(tier) or inherited
-        if _says(tier.name, _NUMBERING) or (kind_of(tier) and not _labelled(tier)):
-            candidates += [(*child, speaker) for child in children.pop(tier.name, [])]
-        elif kind_of(tier) in ("words", "phrases") and (
-            tier.parent is None or _says(tier.name, _WORDS, _PHRASES)
-        ):
+        speaker, kind, labels = speaker_of_tier(tier) or inherited, kind_of(tier), _labelled(tier)
+        below = children.pop(tier.name, [])
+        numbers = below and labels and all(_SEGMENT_NUMBER.fullmatch(x.text) for x in labels)
+        if numbers or _says(tier.name, _NUMBERING) or (kind and not labels):
+            candidates += [(*child, speaker) for child in below]
+            heirs = (each for _, each in below if _is_transcript(each))
+            # An empty `tx` waits for its words, which do not belong in an empty tier below it.
+            if labels or any(_labelled(x) or not _says(tier.name, _PHRASES) for x in heirs):
+                continue
+            del candidates[len(candidates) - len(below) * _is_transcript(tier) :]
+        if _is_transcript(tier) or (tier.parent is None and kind == "phrases"):
             speakers[place] = speaker
     return speakers
+
+
+def _is_transcript(tier: Tier) -> bool:
+    return _says(tier.name, _WORDS, _PHRASES) and kind_of(tier) in ("words", "phrases")
+
+
+def _without_repeats(tiers: list[Tier], chosen: dict[int, str]) -> dict[int, str]:
+    """Drop the tiers of words that repeat a better tier: their speaker's or, if none, anyone's."""
+
+    def rank(tier: Tier) -> int:
+        added = _AUTO.search(tier.name.rpartition(" - ")[0])
+        return 1 + (added[0].count(AUTO) if added else 0) if kind_of(tier) == "words" else 0
+
+    ranks = {place: rank(tiers[place]) for place in chosen}
+    better = [place for place in chosen if _labelled(tiers[place])]
+    return {
+        place: speaker
+        for place, speaker in chosen.items()
+        if not any(ranks[at] < ranks[place] and speaker in ("", chosen[at]) for at in better)
+    }
+
+
+def _are_rivals(one: Tier, other: Tier) -> bool:
+    """Tell whether two tiers may be versions of the same speech, and not two people's."""
+    if DRAFT in (one.name, other.name):
+        return False
+    languages = [{p.lower() for p in _parts(t.name) if _says(p, _LANGUAGES)} for t in (one, other)]
+    if languages[0] != languages[1]:
+        return True
+    same = speaker_of_tier(one) == speaker_of_tier(other)
+    if not same and all(tier.participant or "@" in tier.name for tier in (one, other)):
+        return False
+    few, many = sorted(map(_segments, (one, other)), key=len)
+    own, cover = Cover(few), Cover(many)
+    shared = sum(map(cover.overlap, few))
+    if same:
+        return 2 * shared > min(own.seconds, cover.seconds)
+    # People talk at once, but neither all the time nor from the same start to the same end.
+    edges = {(round(each.start * 10), round(min(each.end, 1e9) * 10)) for each in many}
+    steps = [(a, b) for a in (-1, 0, 1) for b in (-1, 0, 1)]
+    twins = sum(
+        any((round(x.start * 10) + a, round(min(x.end, 1e9) * 10) + b) in edges for a, b in steps)
+        for x in few
+    )
+    return 2 * twins > len(few) or shared > 0.8 * max(own.seconds, cover.seconds)
+
+
+def _segments(tier: Tier) -> list[Interval]:
+    """Return the intervals that someone has made. In Praat, an empty one may be a mere gap."""
+    return _labelled(tier) if tier.praat_class else tier.intervals
 
 
 def _labelled(tier: Tier) -> list[Interval]:

@@ -2,16 +2,28 @@
 
 import os
 import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from phonotrellis.audio.reading.suffixes import AUDIO_SUFFIXES
+from phonotrellis.corpora.intervals import Interval
 from phonotrellis.errors import PhonotrellisError
 
 if TYPE_CHECKING:
     from phonotrellis.audio.reading.sources import AudioInfo
+
+
+@dataclass(frozen=True)
+class Origin:
+    """An utterance's transcript `file`, and either its `interval` there or the `cues` it joins."""
+
+    file: Path
+    interval: Interval | None = None
+    cues: tuple[Interval, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -28,6 +40,7 @@ class Utterance:
         channel: The channel that holds the speech, counted from 1, or None if unspecified.
         recording: The corpus's id for the whole recording, in layouts that can list several
             utterances in one. Otherwise it is empty.
+        origin: Its place in a file of tiers or cues, by which results are written back.
     """
 
     path: Path
@@ -38,6 +51,7 @@ class Utterance:
     end: float | None = None
     channel: int | None = None
     recording: str = field(default="", compare=False)
+    origin: Origin | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True)
@@ -48,11 +62,13 @@ class Corpus:
         utterances: The usable utterances, in order.
         problems: One line for each thing that had to be left out: where, why, and what to do.
         sources: The files that hold the corpus's text: manifests, lists, transcripts and tiers.
+        finished: In decoding, the recordings whose tiers leave nothing to transcribe.
     """
 
     utterances: tuple[Utterance, ...]
     problems: tuple[str, ...]
     sources: tuple[Path, ...] = field(default=(), compare=False)
+    finished: tuple[Utterance, ...] = field(default=(), compare=False, repr=False)
 
 
 class Need(Enum):
@@ -68,12 +84,21 @@ class Findings:
     """A corpus while it is being read. The reader of each layout adds to it."""
 
     need: Need
+    tiers: tuple[str, ...] = ()  # The names or patterns of the tiers that hold the speech.
+    fill: tuple[str, ...] = ()  # In decoding, the suffixes of the files whose gaps are wanted.
+    matched: set[str] = field(default_factory=set)  # Those of `tiers` that some file has.
+    finished: list[Utterance] = field(default_factory=list)
     utterances: list[Utterance] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     sources: list[Path] = field(default_factory=list)
     unused_tiers: set[str] = field(default_factory=set)
     unused_files: list[Path] = field(default_factory=list)  # Another file stands in for each.
     _headers: "dict[Path, AudioInfo | None]" = field(default_factory=dict)
+
+    @property
+    def opens_transcripts(self) -> bool:
+        """Whether transcripts are read, or only noted so that no output replaces them."""
+        return self.need is not Need.AUDIO or bool(self.fill)
 
     def add(self, utterance: Utterance, where: str) -> None:
         """Keep an utterance that a list names at `where`, if its audio is there or not needed."""
@@ -94,6 +119,15 @@ class Findings:
             except PhonotrellisError:
                 self._headers[path] = None
         return self._headers[path]
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Put a file's path before the message of any error that is raised within."""
+    try:
+        yield
+    except PhonotrellisError as error:
+        raise PhonotrellisError(f"{path}: {error}") from None
 
 
 def existing_file(*paths: str) -> Path | None:

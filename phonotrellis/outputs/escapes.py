@@ -4,6 +4,10 @@ import html
 import json
 import re
 
+from phonotrellis.corpora.cues import WORD_JOINER
+from phonotrellis.corpora.cues import read_srt_cue as read_srt_cue
+from phonotrellis.corpora.cues import read_vtt_cue as read_vtt_cue
+
 # A spreadsheet takes these for the start of a formula or of a quoted cell.
 _FORMULA = re.compile(r"""'*(?:"|[=+\-@].)""")
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f\x85\u2028\u2029\ud800-\udfff\ufffe\uffff]")
@@ -11,7 +15,6 @@ _ESCAPED = "%(?=[0-9A-F]{2})"
 _SPECIAL_IN_ID = re.compile(rf"[\s()]|^[;*]|{_ESCAPED}|{_UNPRINTABLE.pattern}")
 _SPECIAL_IN_WORD = re.compile(rf"[\s{{}};]|^@$|^\*\*|{_ESCAPED}|{_UNPRINTABLE.pattern}")
 _SPECIAL_IN_SRT = re.compile(r"<|--(?=>)|\{|\\|\](?=:)")
-_WORD_JOINER = "\u2060"
 
 
 def one_line(text: str) -> str:
@@ -77,28 +80,15 @@ def srt_cue(speaker: str, text: str) -> str:
     SubRip has no escapes, so an invisible word joiner breaks up tags, arrows and false labels.
     """
     speaker, text = (
-        _SPECIAL_IN_SRT.sub(rf"\g<0>{_WORD_JOINER}", each) for each in (one_line(speaker), text)
+        _SPECIAL_IN_SRT.sub(rf"\g<0>{WORD_JOINER}", each) for each in (one_line(speaker), text)
     )
     return f"[{speaker}]: {text}" if speaker else text
-
-
-def read_srt_cue(cue: str) -> tuple[str, str]:
-    """Undo `srt_cue`."""
-    label = re.match(r"\[(.*?)\]: ", cue)
-    speaker, text = (label[1], cue[label.end() :]) if label else ("", cue)
-    return speaker.replace(_WORD_JOINER, ""), text.replace(_WORD_JOINER, "")
 
 
 def vtt_cue(speaker: str, text: str) -> str:
     """Return a cue's text with WebVTT's escapes, in a voice span if there is a speaker."""
     speaker, text = (html.escape(each, quote=False) for each in (one_line(speaker), text))
     return f"<v {speaker}>{text}" if speaker else text
-
-
-def read_vtt_cue(cue: str) -> tuple[str, str]:
-    """Undo `vtt_cue`, and drop any other tags."""
-    voice = re.match(r"<v(?:\.\S*)? ([^>]*)>", cue)
-    return html.unescape(voice[1] if voice else ""), html.unescape(re.sub("<[^<>]*>", "", cue))
 
 
 def _percent_encoded(match: re.Match[str]) -> str:

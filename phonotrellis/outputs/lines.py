@@ -1,16 +1,21 @@
-"""The formats in which recordings follow one another: TSV, JSON lines, and NIST's trn and CTM.
+"""The formats in which recordings follow one another: TSV, CSV, JSON lines, and NIST's trn and CTM.
 
 trn and CTM are the input formats of sclite, in NIST's scoring toolkit SCTK.
 """
 
+import csv
+import io
 import json
 import math
 from collections.abc import Iterator
 from itertools import groupby, pairwise
 
-from phonotrellis.outputs.escapes import nist_id, nist_word, path_cell, text_cell
+from phonotrellis.corpora.phone_tables import FORMULA
+from phonotrellis.outputs.escapes import nist_id, nist_word, one_line, path_cell, text_cell
 from phonotrellis.outputs.voices import channel_of, follows
-from phonotrellis.results import Result, Word
+from phonotrellis.results import Phone, Result, Word
+
+_MATCH_FIELDS = "intent", "text", "start", "end", "slots", "slot_confidences"
 
 
 def tsv(result: Result) -> str:
@@ -21,6 +26,11 @@ def tsv(result: Result) -> str:
 def json_line(result: Result) -> str:
     """One object with every field of the result, and its text."""
     fields = {"path": result.path, "name": result.name, "text": result.text, **vars(result)}
+    fields.pop("origins", None)
+    fields |= {"intent": result.intent, "slots": result.slots}
+    if fields.pop("matches"):
+        matches = [{name: getattr(each, name) for name in _MATCH_FIELDS} for each in result.matches]
+        fields |= {"slot_confidences": result.slot_confidences, "matches": matches}
     line = json.dumps(_plain(fields), ensure_ascii=False, allow_nan=False)
     for separator in "\x85\u2028\u2029":  # Some readers end a line at these.
         line = line.replace(separator, f"\\u{ord(separator):04x}")
@@ -39,6 +49,26 @@ def _plain(value: object) -> object:
         return _plain(value.item())
     fields = value if isinstance(value, dict) else vars(value)
     return {name: _plain(each) for name, each in fields.items()}
+
+
+def phone_rows(result: Result) -> str:
+    """A row of CSV under `PHONE_HEADINGS` for each phone, and for each word that has none."""
+
+    def cell(text: str) -> str:
+        text = one_line(text).strip()
+        return f"'{text}" if FORMULA.match(text) else text
+
+    table = io.StringIO()
+    writer = csv.writer(table, lineterminator="\n")
+    for word in result.words:
+        where = result.path or result.name, word.utterance or result.name
+        names = *map(cell, (*where, word.speaker or result.speaker)), channel_of(word, result)
+        said = cell(word.word), f"{word.start:.4f}", f"{word.end:.4f}"
+        for phone in word.phones or [Phone("", word.start, word.end)]:
+            start, end = round(phone.start, 4), round(phone.end, 4)
+            times = (f"{seconds:.4f}" for seconds in (start, end, end - start))
+            writer.writerow([*names, *said, cell(phone.phone), *times, f"{word.confidence:.3f}"])
+    return table.getvalue()
 
 
 def trn(result: Result) -> str:

@@ -1,29 +1,30 @@
 """Sorting a result's words by speaker and channel, for formats that show each on its own."""
 
+from bisect import bisect
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from itertools import groupby
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate, groupby
 from typing import NamedTuple
 
+from phonotrellis.corpora.intervals import Interval
 from phonotrellis.results import Result, Word
 
 _OVERHANG_SECONDS = 0.011  # The last frame of one piece of a recording may reach into the next.
+_MAX_SKIP = 10_000  # Characters of a transcript that may lie between two of its words.
 
 
 class Voice(NamedTuple):
-    """Words of one speaker on one channel that follow one another.
+    """Words of one speaker on one channel that follow one another. Overlaps make further voices.
 
     Attributes:
         label: What tells it from the result's other voices: the speaker, the channel, or both.
             It is empty where all the words are one speaker's.
         speaker: The speaker, if known.
-        number: From 1. A speaker whose own utterances overlap has further voices.
         words: In order of time.
     """
 
     label: str
     speaker: str
-    number: int
     words: list[Word]
 
 
@@ -38,9 +39,20 @@ def voices(result: Result) -> list[Voice]:
         label = speaker if len(speakers) > 1 else ""
         if len(speakers) < len(talkers):
             label = f"{label} (channel {channel})" if label else f"channel {channel}"
-        for number, words in enumerate(_without_overlap(talkers[channel, speaker]), 1):
-            found.append(Voice(label, speaker, number, words))
-    return found or [Voice("", result.speaker, 1, [])]
+        found += [Voice(label, speaker, run) for run in _without_overlap(talkers[channel, speaker])]
+    return found or [Voice("", result.speaker, [])]
+
+
+def words_by_cue(words: Iterable[Word], cues: Sequence[Interval]) -> list[list[Word]]:
+    """Return the aligned words of each cue of their transcript, found by their spelling."""
+    text, ends = " ".join(cue.text for cue in cues), list(accumulate(len(c.text) + 1 for c in cues))
+    groups: list[list[Word]] = [[] for _ in cues]
+    reached = 0
+    for word in words:
+        if (place := text.find(word.word, reached, reached + len(word.word) + _MAX_SKIP)) >= 0:
+            reached = place + len(word.word)
+        groups[bisect(ends, reached)].append(word)
+    return groups
 
 
 def channel_of(word: Word, result: Result) -> int:

@@ -9,10 +9,13 @@ from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 
+from phonotrellis.corpora.phone_tables import PHONE_HEADINGS
 from phonotrellis.errors import PhonotrellisError
-from phonotrellis.outputs import lines, subtitles, tiers
+from phonotrellis.outputs import lines, praat, subtitles
+from phonotrellis.outputs.copies import original_of
 from phonotrellis.outputs.files import PathLike, remove_drafts, replacing
 from phonotrellis.outputs.guard import check_destination
+from phonotrellis.outputs.recordings import file_id, origins
 from phonotrellis.results import Result
 
 _RENDERERS: dict[str, Callable[[Result], str]] = {
@@ -21,12 +24,11 @@ _RENDERERS: dict[str, Callable[[Result], str]] = {
     "trn": lines.trn,
     "ctm": lines.ctm,
     "phone-ctm": lines.phone_ctm,
+    "csv": lines.phone_rows,
     "srt": subtitles.srt,
     "vtt": subtitles.vtt,
-    "textgrid": tiers.textgrid,
-    "eaf": tiers.eaf,
 }
-FORMATS = tuple(_RENDERERS)
+FORMATS = (*_RENDERERS, "textgrid", "eaf")
 # The suffix of each format that holds one recording a file.
 SUFFIXES = {"srt": ".srt", "vtt": ".vtt", "textgrid": ".TextGrid", "eaf": ".eaf"}
 
@@ -42,7 +44,8 @@ def write_results(
 
     Args:
         results: Those with an `error` appear only in JSON. If all have one, no file is written.
-        format: `tsv`, `json`, `trn`, `ctm`, `phone-ctm`, `srt`, `vtt`, `textgrid` or `eaf`.
+        format: `tsv`, `json`, `trn`, `ctm`, `phone-ctm`, `csv`, `srt`, `vtt`, `textgrid` or `eaf`.
+            The last two give a copy of the recording's own file in that format, if it has one.
         out: A file, or None to print each result as it comes. The last four formats hold one
             recording a file, and go into the folder `out` under their results' names. A single one
             can also be printed, or go to a file that is named with a suffix.
@@ -55,7 +58,7 @@ def write_results(
     output = Output(format, out, overwrite=overwrite)
     results = [results] if isinstance(results, Result) else results
     if isinstance(results, Sequence):
-        output.expect([result.name for result in _named(results) if not result.error])
+        output.expect([output.id_of(result) for result in _named(results) if not result.error])
     output.write(results)
 
 
@@ -73,7 +76,7 @@ class Output:
         overwrite: bool = False,
         inputs: Sequence[PathLike] = (),
     ) -> None:
-        if format not in _RENDERERS:
+        if format not in FORMATS:
             raise PhonotrellisError(f"no format {format!r}; choose from {', '.join(FORMATS)}")
         self.format, self.out = format, None if out == "-" else out
         self._overwrite, self._inputs = overwrite, inputs
@@ -92,6 +95,11 @@ class Output:
             for name in names:
                 self._check(self._folder / _file_name(name, SUFFIXES[self.format], taken))
 
+    def id_of(self, result: Result) -> str:
+        """Return the id that a result's own file is named after."""
+        origin = next(iter(origins(result).values()), None)
+        return file_id(result.name, Path(result.path), origin, SUFFIXES.get(self.format, ""))
+
     def write(self, results: Iterable[Result]) -> None:
         """Write results as `write_results` does."""
         shown = _named(results)
@@ -104,8 +112,8 @@ class Output:
         if self._folder is not None:
             self._write_folder(shown, self._folder)
         elif self.out is None:
-            for result in shown:
-                sys.stdout.write(self._render(result, None))
+            for text in self._render(shown, None):
+                sys.stdout.write(text)
                 sys.stdout.flush()
         elif opening := _through_first_success(shown):
             self._write_file(chain(opening, shown), self.out, tidy=True)
@@ -133,7 +141,7 @@ class Output:
         taken: dict[str, int] = {}
         tidied: set[Path] = set()
         for result in results:
-            path = folder / _file_name(result.name, SUFFIXES[self.format], taken)
+            path = folder / _file_name(self.id_of(result), SUFFIXES[self.format], taken)
             self._check(path)
             self._write_file([result], path, tidy=False)
             if path.parent not in tidied:
@@ -142,13 +150,21 @@ class Output:
 
     def _write_file(self, results: Iterable[Result], path: PathLike, *, tidy: bool) -> None:
         with replacing(path, tidy=tidy) as file:
-            for result in results:
-                file.write(self._render(result, path).encode(errors="replace"))
+            for text in self._render(results, Path(path)):
+                file.write(text.encode(errors="replace"))
 
-    def _render(self, result: Result, path: PathLike | None) -> str:
-        if self.format == "eaf" and path is not None:  # It links its recording from where it lies.
-            return tiers.eaf(result, os.path.dirname(os.path.realpath(path)))
-        return _RENDERERS[self.format](result)
+    def _render(self, results: Iterable[Result], out: Path | None) -> Iterator[str]:
+        for number, result in enumerate(results):
+            if self.format == "csv" and not number:
+                yield ",".join(PHONE_HEADINGS) + "\n"
+            if self.format in _RENDERERS:
+                yield _RENDERERS[self.format](result)
+            elif self.format == "textgrid":
+                yield praat.textgrid(result, original_of(result, ".TextGrid"), out)
+            else:
+                from phonotrellis.outputs.elan import eaf  # Only this needs an XML library.
+
+                yield eaf(result, original_of(result, ".eaf"), out)
 
 
 def _named(results: Iterable[Result]) -> Iterator[Result]:

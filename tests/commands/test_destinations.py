@@ -109,7 +109,8 @@ def test_aligning_in_place_needs_overwrite(command, demo, tmp_path, format):
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
     assert command(*aligning, "--overwrite").returncode == 0
     written = [path.read_text() for path in tmp_path.iterdir() if path.suffix[1:].lower() == format]
-    assert len(written) == 2 and not any(typed.word in text for text in written)
+    assert len(written) == 2 and sum(typed.word in text for text in written) == 1
+    assert all("phones" in text for text in written)
 
 
 def test_results_beside_their_recording_can_be_written_again(command, project):

@@ -45,8 +45,8 @@ def test_the_command(corpus, cli):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("[00:01] hello", "the time stamp [00:01]"),
-        ("00:00:01,500 --> 00:00:02,000 hello", "the time stamp 00:00:01,500"),
+        ("[00:01] hello", None),
+        ("hello 00:00:01,500 there", "the time stamp 00:00:01,500"),
         ("cafÃ©", "garbled"),
         ("caf\ufffd", "garbled"),
         ("NÃO at 10:30", None),

@@ -61,7 +61,9 @@ def test_json_carries_everything_and_is_strict(written):
     odd = Result((Word("\u2028", np.float32(0.5), 1, np.nan, doubtful=np.True_),), acoustic=-np.inf)
     lines = written("json", result, odd).read_text("utf-8").splitlines()
     first, second = (json.loads(line, parse_constant=pytest.fail) for line in lines)
-    assert first == json.loads(json.dumps(asdict(result))) | {"text": result.text}
+    fields = json.loads(json.dumps(asdict(result)))
+    del fields["matches"]
+    assert first == fields | {"text": result.text, "intent": None, "slots": {}}
     assert second["acoustic"] is second["words"][0]["confidence"] is None
     assert second["words"][0]["doubtful"] is True
 
