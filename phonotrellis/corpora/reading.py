@@ -158,9 +158,9 @@ def _read_directory(folder: Path, found: Findings) -> None:
     if (folder / "wav.scp").is_file():
         read_kaldi(folder, found)
         return
-    utterances, problems, finished = map(len, (found.utterances, found.problems, found.finished))
+    recordings, problems = len(found.utterances) + len(found.finished), len(found.problems)
     read_folder(folder, found)
-    if len(found.utterances) > utterances or found.finished[finished:]:
+    if len(found.utterances) + len(found.finished) > recordings:
         return
     tree = walk(folder, [])
     files = [path / file for path, below, names in tree if below.count("/") <= 2 for file in names]

@@ -25,9 +25,8 @@ from phonotrellis.results import Result
 _TICKS_A_SECOND = 1000
 _SLOT_REFS = "TIME_SLOT_REF1", "TIME_SLOT_REF2"
 # The format demands a date. A fixed one lets the same result give the same bytes.
-_EMPTY = """<ANNOTATION_DOCUMENT xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance"
-    xsi:noNamespaceSchemaLocation="http://www.mpi.nl/tools/elan/EAFv3.0.xsd"
-    AUTHOR="" DATE="1970-01-01T00:00:00Z" FORMAT="3.0" VERSION="3.0"/>"""
+_EMPTY = '<ANNOTATION_DOCUMENT AUTHOR="" DATE="1970-01-01T00:00:00Z" FORMAT="3.0" VERSION="3.0"/>'
+_SCHEMA = "{http://www.w3.org/2001/XMLSchema-instance}noNamespaceSchemaLocation"
 
 
 @uncollected()
@@ -53,6 +52,7 @@ class _Document:
 
     def __init__(self, text: str, recording: Path) -> None:
         root = self._root = parse_elan(text)
+        root.attrib.setdefault(_SCHEMA, "http://www.mpi.nl/tools/elan/EAFv3.0.xsd")
         self._header = self._part("HEADER", "LICENSE", MEDIA_FILE="", TIME_UNITS="milliseconds")
         self._order = self._part("TIME_ORDER", "HEADER")
         self._tiers = root.findall("TIER")

@@ -75,7 +75,7 @@ def recording_names(utterances: Sequence[Utterance], suffix: str = "") -> list[s
 
 def _with_origins(result: Result, utterances: Iterable[Utterance]) -> Result:
     found = {each.name: each.origin for each in utterances if each.origin}
-    return Transcribed(**vars(result) | {"origins": found}) if found else result
+    return replace(Transcribed(**vars(result)), origins=found) if found else result
 
 
 def _with_cue_speakers(result: Result, utterance: Utterance) -> Result:

@@ -18,7 +18,7 @@ from praatio import textgrid
 
 from phonotrellis import Phone, Result, Word, score, write_results
 from phonotrellis.outputs import escapes
-from phonotrellis.results import Alternative
+from phonotrellis.results import Alternative, Match
 
 AWKWARD = ["=1+1", "<script>", "-->", '"', "&amp;", "{a/b}", "@", ";;", "50%", "%41", "(x)", "jɛ̃"]
 
@@ -233,3 +233,10 @@ def test_elan_links_its_recording_as_elan_does(tmp_path, out, link):
         "RELATIVE_MEDIA_URL": link + recording.name,
         "MIME_TYPE": "audio/x-wav",
     }
+
+
+def test_json_lists_a_grammar_s_matches(written):
+    result = Result(matches=(Match("stop", "halt", 0.5, 1.0),))
+    found = json.loads(written("json", result).read_text("utf-8"))
+    assert (found["intent"], found["slots"], found["slot_confidences"]) == ("stop", {}, {})
+    assert [(each["text"], each["start"]) for each in found["matches"]] == [("halt", 0.5)]
