@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from phonotrellis.commands import _options
 from phonotrellis.lexicon.grammar.collector import uncollected
 
 
@@ -11,6 +12,7 @@ from phonotrellis.lexicon.grammar.collector import uncollected
 @click.argument("reference")
 @click.argument("hypotheses")
 @click.argument("second", required=False)
+@_options.tier
 @click.option("--lexicon", metavar="DICT", help="Add the phone error rate, through a dictionary.")
 @click.option("--spelling", metavar="RULES", help="Keep whatever these rules call a letter.")
 @click.option("--language", metavar="en", help="Compare numerals as this language's words.")

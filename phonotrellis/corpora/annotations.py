@@ -3,14 +3,12 @@
 from pathlib import Path
 
 from phonotrellis.corpora.elan import is_elan, read_elan
-from phonotrellis.corpora.intervals import Interval, Tier
+from phonotrellis.corpora.intervals import Tier
 from phonotrellis.corpora.praat import read_textgrid
-
-__all__ = ["TIER_SUFFIXES", "Interval", "Tier", "read_annotations"]
 
 TIER_SUFFIXES = (".textgrid", ".eaf")
 
 
 def read_annotations(path: Path, recording: Path | None = None) -> list[Tier]:
     """Read an ELAN file or, under any other suffix, a TextGrid. Times are the recording's."""
-    return read_elan(path, recording) if is_elan(path.name) else read_textgrid(path)
+    return read_elan(path, recording) if is_elan(path.name) else read_textgrid(path)[2]

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from phonotrellis.corpora.intervals import Interval
 from phonotrellis.corpora.times import seconds
+from phonotrellis.corpora.utterance import naming
 from phonotrellis.errors import PhonotrellisError
 
 SUBTITLE_SUFFIXES = (".srt", ".vtt")
@@ -39,10 +40,8 @@ def read_subtitles(path: Path, text: str) -> list[Interval]:
             if lines and lines[-1].strip().isdigit():  # This cue's number, with no gap before it.
                 lines.pop()
             lines = []
-            try:
+            with naming(f"{path}:{number}"):
                 cues.append((seconds(times[1]), seconds(times[2]), lines))
-            except PhonotrellisError as error:
-                raise PhonotrellisError(f"{path}:{number}: {error}") from error
         elif re.match(r"\s*\d+:\d.*->", line):
             raise PhonotrellisError(f"{path}:{number}: expected 00:01:02,500 --> 00:01:04,000")
         elif line.strip():

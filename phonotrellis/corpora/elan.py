@@ -69,9 +69,11 @@ def linked_recordings(path: Path, beside: dict[str, list[str]]) -> list[Path]:
     """Return the recordings that an ELAN file links and that exist, with sound before video.
 
     Links outlive moves and conversions, so a recording is also looked for beside the file, under
-    any suffix. `beside` holds the names of the recordings there, by their stems. A file that
-    cannot be read links nothing.
+    any suffix. `beside` holds the names of the recordings there, by their stems. Any other file,
+    or one that cannot be read, links nothing.
     """
+    if not is_elan(path.name):
+        return []
     found: list[Path] = []
     with suppress(*_FAULTS):
         header, end, _ = read_text(path, max_bytes=MAX_FILE_BYTES).partition("</HEADER>")

@@ -9,6 +9,7 @@ from pathlib import Path
 from phonotrellis.corpora.annotations import TIER_SUFFIXES
 from phonotrellis.corpora.cues import SUBTITLE_SUFFIXES
 from phonotrellis.corpora.elan import is_elan, linked_recordings
+from phonotrellis.corpora.grouping import grouped
 from phonotrellis.corpora.toolkits import Table, read_table
 from phonotrellis.corpora.transcripts import TRANSCRIPT_SUFFIXES, read_transcript
 from phonotrellis.corpora.utterance import (
@@ -85,9 +86,7 @@ class Folder:
     def __init__(self, path: Path, files: list[str], found: Findings) -> None:
         self.path, self._found = path, found
         self.recordings = list(filter(is_audio, files))
-        self.stems: dict[str, list[str]] = defaultdict(list)  # The recordings with each stem.
-        for file in self.recordings:
-            self.stems[without_suffix(file)].append(file)
+        self.stems = grouped(self.recordings, without_suffix)  # The recordings with each stem.
         self._chapters = [path / file for file in files if file.endswith(_CHAPTER_SUFFIX)]
         self.transcripts: dict[str, Path] = {}
         self._others: dict[str, list[Path]] = defaultdict(list)  # Each stem's other transcripts.
@@ -107,7 +106,7 @@ class Folder:
     @cached_property
     def linked(self) -> dict[Path, list[Path]]:
         """The recordings that each ELAN file links, best first, where any can be found."""
-        files = (path for path in self.transcripts.values() if is_elan(path.name))
+        files = self.transcripts.values()
         return {path: media for path in files if (media := linked_recordings(path, self.stems))}
 
     @cached_property
@@ -172,9 +171,7 @@ class Links:
         self._media: dict[Path, list[Path]] = {}
         for folder in folders if found.opens_transcripts else []:
             self._media |= folder.linked
-        self._files: dict[str, list[Path]] = defaultdict(list)  # By their recording's real path.
-        for path, media in self._media.items():
-            self._files[os.path.realpath(media[0])].append(path)
+        self._files = grouped(self._media, lambda path: os.path.realpath(self._media[path][0]))
         self._all = {os.path.realpath(each) for media in self._media.values() for each in media}
         inside = (folder.path / file for folder in folders for file in folder.recordings)
         self._inside = set(map(os.path.realpath, inside)) if self._media else set()
@@ -230,7 +227,7 @@ class SingleFiles:
         if path.suffix.lower() not in TRANSCRIPT_SUFFIXES:
             return None
         folder = self._folder(path.parent)
-        if is_elan(path.name) and (media := linked_recordings(path, folder.stems)):
+        if media := linked_recordings(path, folder.stems):
             return media[0]
         files = folder.stems.get(without_suffix(path.stem), [])
         files = [file for file in files if path.stem in (file, without_suffix(file))]

@@ -7,6 +7,7 @@ which may begin with numbers too. So whole numbers are times in whichever unit s
 import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING
+from unicodedata import normalize
 
 from phonotrellis.corpora.intervals import Interval
 from phonotrellis.corpora.times import OVERRUN_SECONDS, seconds
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 _TIME = r'"?(\d{1,12}(?::\d\d){0,2}(?:\.\d+(?:[eE][-+]?0\d)?|,\d+(?="?[\t;]))?)"?'
 _START_END_LABEL = re.compile(rf"{_TIME}[\s,;]+{_TIME}(?:[\s,;]+(.*))?")
 _END_COLOUR_LABEL = re.compile(rf"{_TIME}\s+\d+(?:\s+(.*))?")  # xlabel, which Festival writes.
+# East Asian keyboards type digits, points and colons at full width.
+_LEADING_NUMBERS = re.compile(r'^(?:[\d".:．：]+(?:[\s,;，；]+|$)){2}')
 _HTK_SCORE = re.compile(r"(?<=\S)\s+-\d+\.\d+(?:\s.*)?")  # With any labels of higher levels.
 _HTK_TICKS_A_SECOND = 10**7
 _TIMIT_RATE = 16000  # Its sample numbers stay the same when people resample its audio.
@@ -37,6 +40,7 @@ def read_labels(text: str, header: "Callable[[], AudioInfo | None]") -> list[Int
     """
     # Audacity puts a label's range of frequencies on a line of its own, after a backslash.
     lines = [line for raw in text.split("\n") if (line := raw.strip()) and line[:2] != "\\\t"]
+    lines = [_LEADING_NUMBERS.sub(lambda m: normalize("NFKC", m[0]), line) for line in lines]
     if "#" in lines[:20] and (intervals := _xlabel(lines[lines.index("#") + 1 :])):
         return intervals
     rows = [match for line in lines if (match := _START_END_LABEL.fullmatch(line))]

@@ -6,7 +6,6 @@ import os
 import posixpath
 import re
 import unicodedata
-from collections import defaultdict
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
@@ -14,6 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from phonotrellis.corpora import tables, times
+from phonotrellis.corpora.grouping import grouped
 from phonotrellis.corpora.phone_tables import is_phone_table, read_phone_table
 from phonotrellis.corpora.tables import Row, named_columns
 from phonotrellis.corpora.times import TimeColumn
@@ -105,12 +105,9 @@ class _RowReader:
 
     def time_columns(self, rows: list[Row]) -> dict[tuple[str, ...], dict[str, TimeColumn]]:
         """Return the columns of times under each set of headings, of which JSON may have many."""
-        groups = defaultdict(list)
-        for row in rows:
-            groups[row.headings].append(row)
         chosen = {}
         unused: list[str] = []
-        for headings, group in groups.items():
+        for headings, group in grouped(rows, lambda row: row.headings).items():
             taken = named_columns(headings).values()
             spare = {
                 place: [row.cell(place) or "" for row in group]
@@ -202,11 +199,8 @@ def _settle_repeats(
 
     Where the table gives only starts, each utterance ends where its recording's next one starts.
     """
-    sharing = defaultdict(list)
-    for place, entry in enumerate(entries):
-        sharing[entry.utterance.path, entry.utterance.channel].append(place)
     kept = {place: entry.utterance for place, entry in enumerate(entries)}
-    for places in sharing.values():
+    for places in grouped(kept, lambda at: (kept[at].path, kept[at].channel)).values():
         if len(places) == 1:
             continue
         for place, following in pairwise(sorted(places, key=lambda at: kept[at].start)):

@@ -69,13 +69,8 @@ _TRIGRAPHS = {
 }
 
 
-def read_textgrid(path: Path) -> list[Tier]:
-    """Return every tier of a TextGrid, with trigraphs turned into the characters Praat shows."""
-    return read_grid(path, verbatim=False)[2]
-
-
-def read_grid(path: Path, *, verbatim: bool) -> tuple[float, float, list[Tier]]:
-    """Return a TextGrid's start, end and tiers. If `verbatim`, trigraphs stay as they were typed.
+def read_textgrid(path: Path, *, verbatim: bool = False) -> tuple[float, float, list[Tier]]:
+    """Return a TextGrid's start, end and tiers. Unless `verbatim`, trigraphs become characters.
 
     Raises:
         PhonotrellisError: If the file is not a whole TextGrid in one of the text formats.

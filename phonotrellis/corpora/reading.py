@@ -9,16 +9,11 @@ from pathlib import Path
 
 from phonotrellis.corpora.annotations import TIER_SUFFIXES
 from phonotrellis.corpora.folders import SingleFiles, read_folder, walk
+from phonotrellis.corpora.grouping import grouped
 from phonotrellis.corpora.manifests import is_manifest, is_spreadsheet, read_manifest
 from phonotrellis.corpora.toolkits import read_kaldi, read_sphinx
 from phonotrellis.corpora.transcripts import TRANSCRIPT_SUFFIXES
-from phonotrellis.corpora.utterance import (
-    Corpus,
-    Findings,
-    Need,
-    Utterance,
-    is_audio,
-)
+from phonotrellis.corpora.utterance import Corpus, Findings, Need, Utterance, is_audio, unique_name
 from phonotrellis.errors import PhonotrellisError, some
 from phonotrellis.lexicon.text.files import read_text
 
@@ -57,6 +52,11 @@ def find_audio(*paths: str | os.PathLike[str], tier: TierNames = None, fill: str
     return refuse_empty(gather(paths, Need.AUDIO, tier, suffixes))
 
 
+def tier_patterns(tier: TierNames) -> tuple[str, ...]:
+    """Return the names or patterns in a `tier` argument."""
+    return (tier,) if isinstance(tier, str) else tuple(tier or ())
+
+
 def read_listed(path: Path, text: str) -> Corpus:
     """Read the transcripts in a manifest's text, whatever its suffix and with or without audio."""
     found = Findings(Need.TEXT)
@@ -80,7 +80,7 @@ def gather(
     fill: tuple[str, ...] = (),
 ) -> Corpus:
     """Read every path. A failure costs only the path that it is in."""
-    found = Findings(need, (tier,) if isinstance(tier, str) else tuple(tier or ()), fill)
+    found = Findings(need, tier_patterns(tier), fill)
     origins: list[Path] = []  # For each utterance, the corpus that it came from.
     singles = SingleFiles(found)
     named = list(map(Path, paths))
@@ -106,7 +106,7 @@ def gather(
         found.problems += [f"no file has a tier {each!r}; correct --tier" for each in unknown]
     if found.finished:
         finished = some([str(each.path) for each in found.finished], 3)
-        _log.info("not decoded, as the tiers leave nothing to transcribe: %s", finished)
+        _log.warning("nothing to fill, as the tiers leave nothing to transcribe: %s", finished)
     if found.unused_tiers:
         _log.info("tiers not taken as speech: %s", ", ".join(sorted(found.unused_tiers)))
     if found.unused_files:
@@ -197,12 +197,10 @@ def _with_speakers_apart(utterances: list[Utterance], origins: list[Path]) -> li
 
 def _with_unique_names(utterances: list[Utterance]) -> list[Utterance]:
     """Lengthen the names that clash: by their folders, their suffix, and at last a number."""
-    sharing = defaultdict(list)
-    for place, each in enumerate(utterances):
-        sharing[each.name].append(place)
+    names = [each.name for each in utterances]
+    sharing = grouped(range(len(names)), lambda place: names[place])
     if len(sharing) == len(utterances):
         return utterances
-    names = [each.name for each in utterances]
     for name, places in sharing.items():
         if len(places) == 1:
             continue
@@ -215,12 +213,9 @@ def _with_unique_names(utterances: list[Utterance]) -> list[Utterance]:
             names[place] = "/".join([*folders[: max(len(folders) - within, 0)], name])
             if path.name and stems[path.with_suffix("")] > 1:
                 names[place] += path.suffix
-    taken, seen = set(names), Counter[str]()
+    taken, seen = dict.fromkeys(names, 1), set()
     for place, name in enumerate(names):
-        seen[name] += 1
-        if seen[name] > 1:
-            while f"{name}-{seen[name]}" in taken:
-                seen[name] += 1
-            names[place] = f"{name}-{seen[name]}"
-            taken.add(names[place])
+        if name in seen:
+            names[place] = unique_name(name, taken)
+        seen.add(name)
     return [replace(each, name=name) for each, name in zip(utterances, names, strict=True)]

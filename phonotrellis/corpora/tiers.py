@@ -2,17 +2,14 @@
 
 import re
 import unicodedata
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from itertools import combinations
-from pathlib import Path
 from typing import Literal
 
-from phonotrellis.corpora.annotations import read_annotations
+from phonotrellis.corpora.grouping import grouped
 from phonotrellis.corpora.intervals import Cover, Interval, Tier
-from phonotrellis.corpora.utterance import naming
 from phonotrellis.errors import PhonotrellisError, some
 
 Kind = Literal["phones", "words", "phrases"]
@@ -38,34 +35,42 @@ _LANGUAGES = re.compile(
 )
 _SEGMENT_NUMBER = re.compile(r"\d+\.?|\S*\d\d")
 # As aligners name tiers. Here the speaker may be called anything, and a number marks an overflow.
-_SPEAKER_AND_KIND = re.compile(r"(.+) - (words|phones|doubtful)(?: \d+)?")
+SPEAKER_AND_KIND = re.compile(r"(.+) - (words|phones|doubtful)(?: \d+)?")
 AUTO = "auto"  # In such a name, it stands for an unnamed speaker, or follows one in parentheses.
 _AUTO = re.compile(rf"(?:^{AUTO}| \({AUTO}\))+$")
-_PAUSES = {"", "sil", "sp", "<sil>", "<p:>", "<eps>"}
-_LABEL_PAUSES = {"pau", "h#", "!enter", "!exit", "<s>", "</s>", "sent-start", "sent-end", *_PAUSES}
+PAUSES = {"", "sil", "sp", "<sil>", "<p:>", "<eps>"}
+_LABEL_PAUSES = {"pau", "h#", "!enter", "!exit", "<s>", "</s>", "sent-start", "sent-end", *PAUSES}
 # No one says words this short and fast for long, so a tier of such intervals holds phones.
 _PHONE_SECONDS = 0.13
 _PHONE_LETTERS = 3
 _MAX_JOINED_SECONDS = 20.0
 
 
-def read_tiers(path: Path, unused: set[str], patterns: Sequence[str] = ()) -> list[Interval]:
-    """Return the utterances of a TextGrid or ELAN file, as `speech_in_tiers` does."""
-    tiers = read_annotations(path)
-    with naming(path):
-        return speech_in_tiers(tiers, unused, patterns)
-
-
 def speech_in_tiers(tiers: list[Tier], unused: set[str], patterns: Sequence[str]) -> list[Interval]:
     """Return the utterances in order of time, and add other labelled tiers' names to `unused`."""
-    chosen, said = choose_tiers(tiers, patterns), []
-    for place, tier in enumerate(tiers):
-        if (intervals := _labelled(tier)) and place not in chosen:
-            unused.add(tier.name)
-        elif intervals:
-            intervals = _joined(intervals) if kind_of(tier) == "words" else intervals
-            said += [replace(each, speaker=chosen[place], tier=place) for each in intervals]
+    chosen = choose_tiers(tiers, patterns)
+    unused.update(t.name for place, t in enumerate(tiers) if place not in chosen and _labelled(t))
+    return utterances_in(tiers, chosen)
+
+
+def utterances_in(tiers: list[Tier], speakers: dict[int, str]) -> list[Interval]:
+    """Return the utterances in order of time, given the speaker of each tier by its position."""
+    said = []
+    for place, speaker in sorted(speakers.items()):
+        if intervals := _labelled(tiers[place]):
+            intervals = _joined(intervals) if kind_of(tiers[place]) == "words" else intervals
+            said += [replace(each, speaker=speaker, tier=place) for each in intervals]
     return sorted(said, key=lambda each: (each.start, each.end))
+
+
+def added_tiers(tiers: list[Tier]) -> dict[int, Tier]:
+    """Return a recogniser's tiers by their positions, without any that are the transcript."""
+    labels = {at: m[1] for at, t in enumerate(tiers) if (m := SPEAKER_AND_KIND.fullmatch(t.name))}
+    words = [place for place in labels if kind_of(tiers[place]) == "words"]
+    transcript = _without_repeats(tiers, _guessed(tiers))
+    added = {labels[at] for at in [at for at in words if at not in transcript] or words}
+    latest = {label for label in added if f"{label} ({AUTO})" not in added}
+    return {place: tiers[place] for place, label in labels.items() if label in latest}
 
 
 def choose_tiers(tiers: list[Tier], patterns: Sequence[str]) -> dict[int, str]:
@@ -127,8 +132,13 @@ def matches(tier: Tier, pattern: str) -> bool:
 def is_alignment(tier: Tier) -> bool:
     """Tell whether a tier is named as aligners name theirs, such as `Ann - phones`."""
     return bool(
-        _SPEAKER_AND_KIND.fullmatch(tier.name) or re.fullmatch(r"unexplained|words \d+", tier.name)
+        SPEAKER_AND_KIND.fullmatch(tier.name) or re.fullmatch(r"unexplained|words \d+", tier.name)
     )
+
+
+def is_auto(tier: Tier) -> bool:
+    """Tell whether a tier is named as ours are beside a user's own, such as `auto - words`."""
+    return bool(_AUTO.search(tier.name.rpartition(" - ")[0]))
 
 
 def speech_in_labels(intervals: list[Interval]) -> list[Interval]:
@@ -144,7 +154,7 @@ def speech_in_labels(intervals: list[Interval]) -> list[Interval]:
 
 def kind_of(tier: Tier) -> Kind | None:
     """Return what a tier holds, by its name or else its intervals: None for notes and the like."""
-    match = _SPEAKER_AND_KIND.fullmatch(tier.name)
+    match = SPEAKER_AND_KIND.fullmatch(tier.name)
     name = match[2] if match else tier.name
     is_points = tier.intervals and all(each.start == each.end for each in tier.intervals)
     if is_points or _says(name, _NOT_SPEECH):
@@ -158,7 +168,7 @@ def kind_of(tier: Tier) -> Kind | None:
 
 def speaker_of_tier(tier: Tier) -> str:
     """Return a tier's participant, or else what its name says besides its kind, if anything."""
-    if match := _SPEAKER_AND_KIND.fullmatch(tier.name):
+    if match := SPEAKER_AND_KIND.fullmatch(tier.name):
         return tier.participant or _AUTO.sub("", match[1])
     if "@" in tier.name:
         return tier.participant or tier.name.rpartition("@")[2]
@@ -186,9 +196,7 @@ def _guessed(tiers: list[Tier]) -> dict[int, str]:
     A dependent tier glosses or translates its parent, unless the parent only marks or numbers the
     segments. Then a child is the transcript if its name says so.
     """
-    children: dict[str | None, list[tuple[int, Tier]]] = defaultdict(list)
-    for place, tier in enumerate(tiers):
-        children[tier.parent].append((place, tier))
+    children = grouped(enumerate(tiers), lambda each: each[1].parent)
     speakers = {}
     candidates = [(place, tier, "") for place, tier in children.pop(None, [])]
     for place, tier, inherited in candidates:
@@ -215,8 +223,10 @@ def _without_repeats(tiers: list[Tier], chosen: dict[int, str]) -> dict[int, str
     """Drop the tiers of words that repeat a better tier: their speaker's or, if none, anyone's."""
 
     def rank(tier: Tier) -> int:
-        added = _AUTO.search(tier.name.rpartition(" - ")[0])
-        return 1 + (added[0].count(AUTO) if added else 0) if kind_of(tier) == "words" else 0
+        if kind_of(tier) != "words":
+            return 0
+        named = SPEAKER_AND_KIND.fullmatch(tier.name)
+        return 2 + "".join(_AUTO.findall(named[1])).count(AUTO) if named else 1
 
     ranks = {place: rank(tiers[place]) for place in chosen}
     better = [place for place in chosen if _labelled(tiers[place])]
@@ -261,7 +271,7 @@ def _labelled(tier: Tier) -> list[Interval]:
     return [
         Interval(max(each.start, 0.0), each.end, " ".join(each.text.split()))
         for each in tier.intervals
-        if each.text.strip() not in _PAUSES
+        if each.text.strip() not in PAUSES
     ]
 
 

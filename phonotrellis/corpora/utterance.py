@@ -2,7 +2,7 @@
 
 import os
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
@@ -122,12 +122,12 @@ class Findings:
 
 
 @contextmanager
-def naming(path: Path) -> Iterator[None]:
-    """Put a file's path before the message of any error that is raised within."""
+def naming(where: Path | str) -> Iterator[None]:
+    """Put a file, a line or an id before the message of any error that is raised within."""
     try:
         yield
     except PhonotrellisError as error:
-        raise PhonotrellisError(f"{path}: {error}") from None
+        raise PhonotrellisError(f"{where}: {error}") from None
 
 
 def existing_file(*paths: str) -> Path | None:
@@ -158,6 +158,19 @@ def speaker_of(name: str, default: str) -> str:
     """Return the first folder in an utterance's name, or `default` if it has none."""
     folder, slash, _ = name.partition("/")
     return folder if slash else default
+
+
+def unique_name(wanted: str, taken: dict[str, int], key: Callable[[str], str] = str) -> str:
+    """Return `wanted`, or else `wanted-2` and so on, and add it to the names that are taken.
+
+    `taken` holds the last number given to each name, under the `key` by which names are compared.
+    """
+    name = wanted
+    while key(name) in taken:
+        taken[key(wanted)] += 1
+        name = f"{wanted}-{taken[key(wanted)]}"
+    taken[key(name)] = 1
+    return name
 
 
 def read_channel(typed: str, first: int = 1) -> int | None:

@@ -15,9 +15,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from phonotrellis.corpora.annotations import read_annotations
-from phonotrellis.corpora.elan import is_elan, linked_recordings
+from phonotrellis.corpora.elan import linked_recordings
+from phonotrellis.corpora.grouping import grouped
 from phonotrellis.corpora.intervals import Cover, Interval, Tier
-from phonotrellis.corpora.tiers import AUTO, DRAFT, kind_of
+from phonotrellis.corpora.tiers import AUTO, DRAFT, SPEAKER_AND_KIND, kind_of
 from phonotrellis.corpora.utterance import existing_file, is_audio
 from phonotrellis.errors import PhonotrellisError, some
 from phonotrellis.outputs.escapes import one_line
@@ -30,7 +31,7 @@ _log = logging.getLogger(__name__)
 
 _PAUSE_SECONDS = 0.5  # It ends a segment of a draft.
 _MARGIN_SECONDS = 0.2  # Of the pause, on each side of such a segment.
-_OWN_TIER = re.compile(r"(.+) - (?:words|phones|doubtful)(?: \d+)?|unexplained")
+_OWN_TIER = re.compile(f"{SPEAKER_AND_KIND.pattern}|unexplained")
 
 
 class Edit(NamedTuple):
@@ -54,7 +55,7 @@ def original_of(result: Result, suffix: str) -> Path | None:
         return None
     try:
         read_annotations(path)
-        linked = linked_recordings(path, {}) if is_elan(path.name) else []
+        linked = linked_recordings(path, {})
     except PhonotrellisError as error:
         _log.warning("not copied: %s", error)
         return None
@@ -80,10 +81,10 @@ def plan_edits(
         if origin.interval and origin.file == original
     }
     if origins(result) and not segments and not result.words:
-        return []
-    words: dict[str, list[Word]] = defaultdict(list)
-    for word in result.words:
-        words[word.utterance or result.name].append(word)
+        return []  # The corpus's reader has said that there is nothing to fill.
+    if segments and not result.words:
+        _log.warning("%s: nothing to fill, as no words were heard outside its text", original)
+    words = grouped(result.words, lambda word: word.utterance or result.name)
     if segments:  # The file's own names for its speakers, not the corpus's.
         said = (replace(w, speaker=segments[name].speaker) for name in words for w in words[name])
         result = replace(result, words=tuple(said), speaker="")
@@ -124,7 +125,9 @@ def _drafts(
     for name, segment in segments.items():
         runs: list[list[Word]] = []
         pause, margin = (-1, 0) if segment.tier in of_words else (_PAUSE_SECONDS, _MARGIN_SECONDS)
-        for word in [] if segment.text else sorted(words[name], key=lambda word: word.start):
+        for word in (
+            [] if segment.text else sorted(words.get(name, []), key=lambda word: word.start)
+        ):
             if not runs or (not segment.marked and word.start - runs[-1][-1].end >= pause):
                 runs.append([])
             runs[-1].append(word)

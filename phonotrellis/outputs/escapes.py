@@ -1,12 +1,10 @@
-"""Keeping users' text from being read as syntax. Each escape is here with its inverse."""
+"""Keeping users' text from being read as syntax. `corpora.cues` undoes the escapes of subtitles."""
 
 import html
 import json
 import re
 
 from phonotrellis.corpora.cues import WORD_JOINER
-from phonotrellis.corpora.cues import read_srt_cue as read_srt_cue
-from phonotrellis.corpora.cues import read_vtt_cue as read_vtt_cue
 
 # A spreadsheet takes these for the start of a formula or of a quoted cell.
 _FORMULA = re.compile(r"""'*(?:"|[=+\-@].)""")

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from phonotrellis.corpora.intervals import Interval, Tier
-from phonotrellis.corpora.praat import read_grid, read_textgrid
+from phonotrellis.corpora.praat import read_textgrid
 from phonotrellis.outputs.copies import plan_edits
 from phonotrellis.outputs.tiers import aligned_tiers
 from phonotrellis.results import Result
@@ -19,8 +19,8 @@ def textgrid(result: Result, original: Path | None = None, out: Path | None = No
     if original is None:
         tiers = aligned_tiers(result, _TICKS_A_SECOND)
         return _text(0, tiers[0].end, [_tiled(tier, []) for tier in tiers])
-    start, end, tiers = read_grid(original, verbatim=True)
-    shown = read_textgrid(original)
+    start, end, tiers = read_textgrid(original, verbatim=True)
+    *_, shown = read_textgrid(original)
     points = {place for place, tier in enumerate(tiers) if tier.praat_class != "IntervalTier"}
     for place, added, cleared in plan_edits(result, shown, points, _TICKS_A_SECOND, original, out):
         old = Tier(added.name, [], start=start, end=end) if place is None else tiers[place]

@@ -5,9 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from phonotrellis.audio.reading.sources import audio_info
 from phonotrellis.corpora import Utterance
-from phonotrellis.corpora.utterance import Origin
+from phonotrellis.corpora.utterance import Origin, unique_name
 from phonotrellis.outputs.voices import words_by_cue
 from phonotrellis.results import Result
 
@@ -98,19 +97,15 @@ def _recording(utterance: Utterance) -> _Recording:
 
 def _joined_names(utterances: Sequence[Utterance]) -> dict[_Recording, str]:
     """Give each recording that comes in parts its id, numbered if another has it already."""
-    uses = Counter(each.name for each in utterances if not _is_part(each))
-    names = {}
-    for path, wanted in dict.fromkeys(map(_recording, filter(_is_part, utterances))):
-        name = wanted
-        while name in uses:
-            uses[wanted] += 1
-            name = f"{wanted}-{uses[wanted]}"
-        names[path, wanted], uses[name] = name, 1
-    return names
+    taken = {each.name: 1 for each in utterances if not _is_part(each)}
+    recordings = dict.fromkeys(map(_recording, filter(_is_part, utterances)))
+    return {(path, wanted): unique_name(wanted, taken) for path, wanted in recordings}
 
 
 def _joined(parts: list[tuple[Utterance, Result]], path: Path, name: str) -> Result:
     """The words run turn by turn, so that people who talk at once are not interleaved."""
+    from phonotrellis.audio.reading.sources import audio_info  # It needs numpy; `score` does not.
+
     turns = [_attributed(*part) for part in sorted(parts, key=lambda part: part[0].start)]
     speakers, channels = {turn.speaker for turn in turns}, {turn.channel for turn in turns}
     whole = Result.join(

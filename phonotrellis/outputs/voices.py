@@ -1,11 +1,11 @@
 """Sorting a result's words by speaker and channel, for formats that show each on its own."""
 
 from bisect import bisect
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, groupby
 from typing import NamedTuple
 
+from phonotrellis.corpora.grouping import grouped
 from phonotrellis.corpora.intervals import Interval
 from phonotrellis.results import Result, Word
 
@@ -30,9 +30,7 @@ class Voice(NamedTuple):
 
 def voices(result: Result) -> list[Voice]:
     """Return at least one voice, in order of channel and then of who speaks first."""
-    talkers: dict[tuple[int, str], list[Word]] = defaultdict(list)
-    for word in result.words:
-        talkers[channel_of(word, result), word.speaker or result.speaker].append(word)
+    talkers = grouped(result.words, lambda w: (channel_of(w, result), w.speaker or result.speaker))
     speakers = {speaker for _, speaker in talkers}
     found = []
     for channel, speaker in sorted(talkers, key=lambda key: (key[0], talkers[key][0].start)):

@@ -10,6 +10,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from phonotrellis.corpora.phone_tables import PHONE_HEADINGS
+from phonotrellis.corpora.utterance import unique_name
 from phonotrellis.errors import PhonotrellisError
 from phonotrellis.outputs import lines, praat, subtitles
 from phonotrellis.outputs.copies import original_of
@@ -193,12 +194,8 @@ def _is_folder(out: PathLike) -> bool:
 def _file_name(name: str, suffix: str, taken: dict[str, int]) -> str:
     """Return a path for an id that stays within its folder, and is numbered if it is `taken`."""
     parts = re.split(r"[/\\]", re.sub(r"^[A-Za-z]:|\x00", "_", name))
-    unique = stem = "/".join(part for part in parts if part.strip(". ")) or "_"
-    while _as_disks_compare(unique) in taken:
-        taken[_as_disks_compare(stem)] += 1
-        unique = f"{stem}-{taken[_as_disks_compare(stem)]}"
-    taken[_as_disks_compare(unique)] = 1
-    return unique + suffix
+    stem = "/".join(part for part in parts if part.strip(". ")) or "_"
+    return unique_name(stem, taken, _as_disks_compare) + suffix
 
 
 def _as_disks_compare(name: str) -> str:

@@ -14,8 +14,8 @@ from functools import partial
 from itertools import groupby
 from typing import Any, NamedTuple
 
+from phonotrellis.corpora.tiers import PAUSES
 from phonotrellis.errors import PhonotrellisError
-from phonotrellis.scoring.annotations import PAUSES
 from phonotrellis.scoring.edits import aligned
 from phonotrellis.scoring.pairing import Pairing, pair
 from phonotrellis.scoring.reading import Side

@@ -5,16 +5,18 @@ import re
 from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import pairwise
-from typing import TYPE_CHECKING, Literal, overload
+from typing import TYPE_CHECKING, Literal, TypedDict, Unpack, overload
 
+from phonotrellis.corpora.reading import TierNames
 from phonotrellis.errors import PhonotrellisError, some
 from phonotrellis.lexicon.grammar.collector import uncollected
+from phonotrellis.outputs.files import PathLike
 from phonotrellis.scoring.choices import closest
 from phonotrellis.scoring.comparison import Comparison
 from phonotrellis.scoring.pairing import Pair, pair
 from phonotrellis.scoring.reading import Side, Source
 from phonotrellis.scoring.scores import Counts, Score, ScoredUtterance, scored, totals
-from phonotrellis.scoring.tokens import Normaliser, PathLike, Pronouncer, slots, timed_tokens
+from phonotrellis.scoring.tokens import Normaliser, Pronouncer, slots, timed_tokens
 from phonotrellis.scoring.transcripts import Transcript
 from phonotrellis.scoring.units import Units, choose_units
 
@@ -28,33 +30,31 @@ _NOTHING = Transcript("")
 _SPEAKER_IN_ID = re.compile(r"[^-_/]+(?=[-_])")
 
 
+class _Options(TypedDict, total=False):
+    """The options of `score` that leave the type of its result alone."""
+
+    lexicon: "Lexicon | PathLike | None"
+    spelling: PathLike | Mapping[str, Sequence[str]] | None
+    language: str | None
+    phones: bool
+    exact: bool
+    lines: bool
+    tier: TierNames
+
+
 @overload
 def score(
     reference: Source,
     hypotheses: Source,
     *,
-    lexicon: "Lexicon | PathLike | None" = ...,
-    spelling: PathLike | Mapping[str, Sequence[str]] | None = ...,
-    language: str | None = ...,
-    phones: bool = ...,
-    exact: bool = ...,
-    lines: bool = ...,
     boundaries: Literal[False] = ...,
+    **options: Unpack[_Options],
 ) -> Score: ...
 
 
 @overload
 def score(
-    reference: Source,
-    hypotheses: Source,
-    *,
-    lexicon: "Lexicon | PathLike | None" = ...,
-    spelling: PathLike | Mapping[str, Sequence[str]] | None = ...,
-    language: str | None = ...,
-    phones: bool = ...,
-    exact: bool = ...,
-    lines: bool = ...,
-    boundaries: Literal[True],
+    reference: Source, hypotheses: Source, *, boundaries: Literal[True], **options: Unpack[_Options]
 ) -> "BoundaryScore": ...
 
 
@@ -68,6 +68,7 @@ def score(
     phones: bool = False,
     exact: bool = False,
     lines: bool = False,
+    tier: TierNames = None,
     boundaries: bool = False,
 ) -> "Score | BoundaryScore":
     """Count the errors in what a recogniser heard, or measure those of an alignment's times.
@@ -84,6 +85,7 @@ def score(
             `lexicon`, from their own tiers or text, or from their letters.
         exact: Whether to compare the text as typed, with its case, punctuation and tags.
         lines: Whether the files hold one sentence a line, without ids.
+        tier: The tiers of the reference that hold the speech, as for `read_corpus`.
         boundaries: Whether to compare times. Each side is then CTM, JSON, results, or tiers of
             words or phones.
 
@@ -93,7 +95,10 @@ def score(
     Raises:
         PhonotrellisError: A side cannot be read, or the two cannot be paired.
     """
-    said, heard = Side(reference, lines=lines), Side(hypotheses, lines=lines)
+    said, heard = (
+        Side(reference, lines, tier, heard=False),
+        Side(hypotheses, lines, tier, heard=True),
+    )
     normaliser = Normaliser(lexicon, spelling, language, exact)
     if not boundaries:
         return _score(said, heard, normaliser, phones)
@@ -113,6 +118,7 @@ def compare(
     phones: bool = False,
     exact: bool = False,
     lines: bool = False,
+    tier: TierNames = None,
 ) -> Comparison:
     """Score two systems, and test their difference utterance by utterance.
 
@@ -126,6 +132,7 @@ def compare(
         phones: As in `score`.
         exact: As in `score`.
         lines: As in `score`.
+        tier: As in `score`.
 
     Returns:
         Both scores, and the interval and p-value of their difference.
@@ -133,13 +140,15 @@ def compare(
     Raises:
         PhonotrellisError: As in `score`, or if one system gives words and the other phones.
     """
-    said, *systems = (Side(each, lines=lines) for each in (reference, first, second))
+    said = Side(reference, lines, tier, heard=False)
+    systems = (Side(each, lines, tier, heard=True) for each in (first, second))
     normaliser = Normaliser(lexicon, spelling, language, exact)
     return Comparison.of(*(_score(said, heard, normaliser, phones) for heard in systems))
 
 
 @uncollected()
 def _score(said: Side, heard: Side, normaliser: Normaliser, phones: bool) -> Score:
+    heard.refuse_copies_of(said)
     units = choose_units(said, heard, normaliser, phones)
     pairing = pair(units.references, units.hypotheses)
     pairing.warn("counted as deletions")

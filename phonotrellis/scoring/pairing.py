@@ -9,6 +9,7 @@ from operator import attrgetter
 from pathlib import PurePath
 from typing import NamedTuple
 
+from phonotrellis.corpora.grouping import grouped
 from phonotrellis.corpora.utterance import is_audio
 from phonotrellis.errors import PhonotrellisError, some
 from phonotrellis.scoring.annotations import is_annotation
@@ -242,9 +243,7 @@ def _are_repeats(said: list[Transcript], heard: list[Transcript]) -> bool:
 
 def _parts(transcript: Transcript, key: Callable[[Span], tuple[str, ...]]) -> list[Transcript]:
     """Split a transcript's timed words by their channel, or their channel and speaker."""
-    groups = defaultdict(list)
-    for word in transcript.words:
-        groups[key(word)].append(word)
+    groups = grouped(transcript.words, key)
     return [
         transcript.with_words(sorted(words, key=attrgetter("start")))._replace(
             name="-".join(filter(None, [transcript.label, *who * (len(groups) > 1)])),

@@ -3,15 +3,15 @@
 import logging
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any
 
 from phonotrellis.audio.reading.suffixes import AUDIO_SUFFIXES
 from phonotrellis.corpora.manifests import is_table
-from phonotrellis.corpora.reading import gather, read_listed, refuse_empty
+from phonotrellis.corpora.reading import TierNames, gather, read_listed, refuse_empty, tier_patterns
 from phonotrellis.corpora.toolkits import read_table
 from phonotrellis.corpora.utterance import Corpus, Need, is_audio
 from phonotrellis.errors import PhonotrellisError
@@ -19,7 +19,11 @@ from phonotrellis.lexicon.text.files import read_text
 from phonotrellis.lexicon.text.unspaced import is_unspaced
 from phonotrellis.outputs.escapes import read_path_cell, read_text_cell
 from phonotrellis.results import Phone, Result, Word
-from phonotrellis.scoring.annotations import read_alignments, read_if_annotations
+from phonotrellis.scoring.annotations import (
+    read_alignments,
+    read_if_annotations,
+    refuse_copied_words,
+)
 from phonotrellis.scoring.nist import Rows, read_if_nist
 from phonotrellis.scoring.transcripts import Said, Transcript, as_transcript, keyed
 
@@ -34,10 +38,19 @@ _ID_HEADING = re.compile(r"(?:id|name|key|utt\w*)[\s,;]+(?:text|words|transcript
 
 
 class Side:
-    """The references, or one system's hypotheses. Each view is read when it is first needed."""
+    """The references or, if `heard`, one system's hypotheses. Each view is read when needed."""
 
-    def __init__(self, source: Source, *, lines: bool = False) -> None:
-        self._source, self._lines = source, lines
+    def __init__(self, source: Source, lines: bool, tier: TierNames, *, heard: bool) -> None:
+        self._source, self._lines, self._heard = source, lines, heard
+        self._path = Path(source) if isinstance(source, str | os.PathLike) else None
+        self._patterns = tier_patterns(tier)
+
+    def refuse_copies_of(self, said: "Side") -> None:
+        """Refuse hypotheses that are only the references' own tiers, copied."""
+        if self._path and not self._lines:
+            recordings = {each.path for each in said.transcripts if each.path}
+            paths = filter(None, chain([said._path], map(Path, recordings)))
+            refuse_copied_words(self._path, paths)
 
     @cached_property
     def transcripts(self) -> list[Transcript]:
@@ -46,7 +59,7 @@ class Side:
         if isinstance(source, str | os.PathLike):
             if self._lines:
                 return list(map(Transcript, read_text(source).removesuffix("\n").split("\n")))
-            return _read_path(Path(source))
+            return _read_path(Path(source), self._patterns, self._heard)
         if isinstance(source, Corpus):
             return list(map(as_transcript, source.utterances))
         if isinstance(source, Mapping):
@@ -60,8 +73,7 @@ class Side:
     @cached_property
     def alignments(self) -> list[Transcript]:
         """The tiers of words and phones, if the source has any, and otherwise the utterances."""
-        tiers = isinstance(self._source, str | os.PathLike) and read_alignments(Path(self._source))
-        return tiers or self.transcripts
+        return (self._path and read_alignments(self._path, self._heard)) or self.transcripts
 
     @cached_property
     def phones(self) -> list[Transcript]:
@@ -83,7 +95,7 @@ def _is_bad_row(result: Result) -> bool:
     return bool(result.error) and not result.path
 
 
-def _read_path(path: Path) -> list[Transcript]:
+def _read_path(path: Path, patterns: Sequence[str], heard: bool) -> list[Transcript]:
     if not os.path.exists(path):
         hint = "; to score sentences, put them in lists" if " " in path.name else ""
         raise PhonotrellisError(f"{path}: no such file or folder{hint}")
@@ -91,11 +103,11 @@ def _read_path(path: Path) -> list[Transcript]:
         path /= "text"
     if path.name == "text" and all((path.parent / f).is_file() for f in ("segments", "wav.scp")):
         return _read_corpus(path.parent)  # The times are needed for whole recordings.
-    if (annotated := read_if_annotations(path)) is not None:
+    if (annotated := read_if_annotations(path, patterns, heard)) is not None:
         return annotated
     is_list = path.suffix.lower() in (".fileids", ".lab") or path.name == "wav.scp"
     if path.is_dir() or is_audio(path.name) or is_list:
-        return _read_corpus(path)
+        return _read_corpus(path, patterns=() if heard else patterns)
     text = read_text(path)
     rows = [
         (number, line)
@@ -114,8 +126,11 @@ def _read_path(path: Path) -> list[Transcript]:
     )
 
 
-def _read_corpus(path: Path, text: str | None = None) -> list[Transcript]:
-    corpus = refuse_empty(gather([path], Need.TEXT) if text is None else read_listed(path, text))
+def _read_corpus(
+    path: Path, text: str | None = None, patterns: Sequence[str] = ()
+) -> list[Transcript]:
+    found = gather([path], Need.TEXT, patterns) if text is None else read_listed(path, text)
+    corpus = refuse_empty(found)
     for problem in corpus.problems:
         _log.warning("not scored: %s", problem)
     return list(map(as_transcript, corpus.utterances))

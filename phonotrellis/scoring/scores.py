@@ -5,7 +5,7 @@ length of the reference. All but the word error rate are computed when they are 
 """
 
 import unicodedata
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 from rapidfuzz.distance import Levenshtein
 
+from phonotrellis.corpora.grouping import grouped
 from phonotrellis.lexicon.text.unspaced import is_unspaced
 from phonotrellis.scoring.edits import aligned, edits, pieces
 from phonotrellis.scoring.resampling import bootstrap_interval
@@ -181,23 +182,14 @@ class Score(Counts):
     @cached_property
     def speakers(self) -> dict[str, Counts]:
         """The counts for each speaker."""
-        groups = defaultdict(list)
-        for each in self.utterances:
-            groups[each.speaker].append(each)
+        groups = grouped(self.utterances, lambda each: each.speaker)
         return {speaker: Counts(*totals(groups[speaker])) for speaker in sorted(groups)}
 
     @cached_property
     def confusions(self) -> list[tuple[str | None, str | None, int]]:
         """Each (word said, word heard, count), commonest first. None marks a gap."""
-        counts = Counter(
-            (
-                None if edit[0] == "insert" else each.reference[edit[1]],
-                None if edit[0] == "delete" else each.hypothesis[edit[2]],
-            )
-            for each in self.utterances
-            if each.errors
-            for edit in edits(each.reference, each.hypothesis)
-        )
+        pairs = (pair for each in self.utterances if each.errors for pair in each.alignment)
+        counts = Counter((said, heard) for said, heard in pairs if said != heard)
         return [(said, heard, count) for (said, heard), count in counts.most_common()]
 
     def to_dict(self) -> dict[str, Any]:

@@ -8,7 +8,6 @@ words go by their times alone, as in sclite.
 import logging
 import math
 from bisect import bisect_right
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, pairwise
 from operator import attrgetter
@@ -16,6 +15,7 @@ from typing import NamedTuple
 
 from rapidfuzz.distance import LCSseq
 
+from phonotrellis.corpora.grouping import grouped
 from phonotrellis.scoring.edits import aligned, edits
 from phonotrellis.scoring.interleaving import interleave, merged
 from phonotrellis.scoring.nist import is_excluded
@@ -93,7 +93,7 @@ def _fewest_errors(spans: list[Span], said: _Shares, lines: _Shares) -> _Shares:
     heard = list(chain.from_iterable(lines))
     by_time = sorted(heard, key=_start)
     untimed = all(token.end == math.inf for token in heard)
-    streams = lines if untimed else list(_grouped(heard).values())
+    streams = lines if untimed else list(grouped(heard, lambda token: token.stream).values())
     orders = _orders(spans, said, streams)
     sequences = [by_time, heard, list(chain.from_iterable(streams))]
     sequences = [each for n, each in enumerate(sequences) if each not in sequences[:n]]
@@ -133,20 +133,11 @@ def _texts(tokens: Sequence[Span]) -> list[str]:
     return [token.text for token in tokens]
 
 
-def _grouped(tokens: list[Span]) -> dict[tuple[str, str], list[Span]]:
-    streams = defaultdict(list)
-    for token in tokens:
-        streams[token.stream].append(token)
-    return streams
-
-
 def _orders(spans: list[Span], said: _Shares, streams: _Shares) -> list[list[int]]:
     """The orders in which a hypothesis may give the intervals: by time, listing or speaker."""
     listed = list(range(len(spans)))
     by_time = sorted(listed, key=lambda number: spans[number].start)
-    speakers = defaultdict(list)
-    for number in by_time:
-        speakers[spans[number].stream].append(number)
+    speakers = grouped(by_time, lambda number: spans[number].stream)
     orders = [by_time, listed, sorted(by_time, key=lambda number: spans[number].channel)]
     if len(speakers) <= _MAX_STREAMS:
         orders.append(list(chain.from_iterable(speakers.values())))

@@ -3,16 +3,17 @@
 import os
 import re
 import unicodedata
-from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from functools import cache
 from itertools import chain
 from typing import TYPE_CHECKING
 
+from phonotrellis.corpora.grouping import grouped
 from phonotrellis.errors import PhonotrellisError
 from phonotrellis.lexicon.text.normalising import fold, normalise
 from phonotrellis.lexicon.text.numerals import spoken
 from phonotrellis.lexicon.text.unspaced import is_unspaced, units
+from phonotrellis.outputs.files import PathLike
 from phonotrellis.scoring.choices import Slots, parse_alternatives
 from phonotrellis.scoring.edits import aligned
 from phonotrellis.scoring.nist import plain_words
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
     from phonotrellis.lexicon.pronunciation.dictionary import Lexicon
     from phonotrellis.lexicon.pronunciation.spelling import Spelling
 
-PathLike = str | os.PathLike[str]
 Splitter = Callable[[str], list[str]]
 
 # Noises, unknown words, comments and unintelligible speech, which are not words to be recognised.
@@ -147,9 +147,7 @@ def timed_tokens(transcript: Transcript, split: Splitter) -> list[Span]:
     if not transcript.words:
         where = transcript.span[1:]
         return [Span(token, *where) for slot in slots(transcript, split) for token in slot[0]]
-    streams = defaultdict(list)
-    for place, word in enumerate(transcript.words):
-        streams[word.stream].append(place)
+    streams = grouped(range(len(transcript.words)), lambda place: transcript.words[place].stream)
     found: list[tuple[int, str]] = []
     for places in streams.values():
         texts = [transcript.words[place].text for place in places]

@@ -4,7 +4,8 @@ from pathlib import Path
 import pytest
 
 from phonotrellis import Phone, PhonotrellisError, Result, Word, read_corpus, write_results
-from phonotrellis.corpora.tiers import read_tiers
+from phonotrellis.corpora.annotations import read_annotations
+from phonotrellis.corpora.tiers import speech_in_tiers
 
 
 def textgrid(tiers):
@@ -217,4 +218,5 @@ def test_files_that_praat_and_elan_wrote(shared):
     assert len(paths) > 10
     for path in paths:
         [texts] = [texts for start, texts in expected.items() if path.name.startswith(start)]
-        assert sorted(each.text for each in read_tiers(path, set())) == texts, path.name
+        said = speech_in_tiers(read_annotations(path), set(), ())
+        assert sorted(each.text for each in said) == texts, path.name

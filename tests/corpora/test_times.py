@@ -184,3 +184,19 @@ def test_unusable_label_files_are_named(files, silence, text, cause):
     files({"c/a.lab": text})
     with pytest.raises(PhonotrellisError, match=f"c/a.lab: .*{cause}"):
         read_corpus("c")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "０．５\t１．５\t",
+        "０：００．５\u3000０：０１．５\u3000",
+        "0.5，1.5，",
+        "５００\t１５００\t",
+    ],
+)
+def test_times_at_full_width_are_times(files, silence, line):
+    silence("a.wav", 1.6)
+    files({"a.txt": f"{line}３ cats"})
+    [found] = read_corpus("a.wav").utterances
+    assert (found.start, found.end, found.text) == (0.5, 1.5, "３ cats")

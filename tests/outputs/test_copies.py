@@ -147,6 +147,81 @@ def test_decoding_fills_a_textgrid_and_keeps_its_boundaries(write):
     assert [each.text[:3] for each in filled] == ["", "new", "", "caf", "new", "new"]
 
 
+@pytest.mark.parametrize("out", ["out", "c"])
+@pytest.mark.parametrize("name", ["Ann", "words", "Ann - words", "words@Ann", "default", None])
+def test_a_decoded_copy_scores_the_recogniser_s_words_alone(write, caplog, name, out):
+    format = "textgrid" if name else "eaf"
+    write(GRID.replace(r"Jos\e'", name) if name else ELAN, FILES[format][0])
+    run(find_audio("c", fill=format), format, out)
+    heard = [word for each in score("c", out).utterances for word in each.hypothesis]
+    assert set(heard) == {"new", "words"} and "your own text is no hypothesis" in caplog.text
+
+
+@pytest.mark.parametrize("name", ["Ann", "words", "Ann - words"])
+def test_a_copy_with_nothing_to_fill_says_so_and_is_not_scored(write, caplog, name):
+    write(
+        f'"ooTextFile" "TextGrid" 0 9 <exists> 1 "IntervalTier" "{name}" 0 9 1 0 9 "a b"',
+        "c/a.TextGrid",
+    )
+    found = find_audio("c", fill="textgrid")
+    assert "nothing to fill" in caplog.text
+    write_results(
+        join_recordings(found.finished, [Result(path="c/a.wav", name="a")]), "textgrid", "out"
+    )
+    for reference in "c", "c/a.TextGrid", "c/a.wav", read_corpus("c"), {"c/a.wav": "a b"}:
+        with pytest.raises(PhonotrellisError, match="words are copied from"):
+            score(reference, "out")
+
+
+@pytest.mark.parametrize("format", FILES)
+def test_a_copy_whose_gaps_are_silent_says_so_and_is_not_scored(write, caplog, format):
+    write(*FILES[format][::-1])
+    gaps = find_audio("c", fill=format).utterances
+    silence = [Result(path=str(each.path), name=each.name) for each in gaps]
+    write_results(join_recordings(gaps, silence), format, "out")
+    assert "nothing to fill" in caplog.text
+    with pytest.raises(PhonotrellisError, match="words are copied from"):
+        score("c", "out")
+
+
+@pytest.mark.parametrize("name", ["words", "Ann - words", "words@Ann"])
+def test_boundaries_compare_the_user_s_tier_with_the_aligner_s(write, name):
+    write(
+        f'"ooTextFile" "TextGrid" 0 9 <exists> 1 "IntervalTier" "{name}" 0 9 1 1 2 "a"',
+        "c/a.TextGrid",
+    )
+    run(read_corpus("c"), "textgrid", "out")
+    words = score("c", "out", boundaries=True).words
+    assert (words.errors_ms, words.unmatched) == ((250, 500), ())
+    assert [each.text for each in read_corpus("c").utterances] == ["a"]
+
+
+def test_an_earlier_alignment_in_a_decoded_copy_is_no_hypothesis(write):
+    write(GRID, "c/a.TextGrid")
+    run(read_corpus("c"), "textgrid", "c")
+    run(find_audio("c", fill="textgrid"), "textgrid", "out")
+    with pytest.raises(PhonotrellisError, match="words are copied from"):
+        score("c", "out")
+
+
+def test_a_draft_is_scored_against_its_correction(write):
+    write(
+        '"ooTextFile" "TextGrid" 0 9 <exists> 1 "IntervalTier" "Ann" 0 9 1 0 9 ""', "c/a.TextGrid"
+    )
+    run(find_audio("c", fill="textgrid"), "textgrid", "out")
+    write(Path("out/a.TextGrid").read_text().replace("new words", "old words"), "c/a.TextGrid")
+    assert score("c", "out").confusions == [("old", "new", 1)]
+
+
+def test_score_takes_the_tier_that_its_error_asks_for(write, command):
+    tiers = (f'"IntervalTier" "{n}" 0 9 1 0 9 "{t}"' for n, t in [("Ann", "a b"), ("fr", "c")])
+    write(f'"ooTextFile" "TextGrid" 0 9 <exists> 2 {" ".join(tiers)}', "c/a.TextGrid")
+    run(read_corpus("c", tier="Ann"), "textgrid", "out")
+    for reference in "c", "c/a.TextGrid":
+        assert "--tier, from: Ann, fr" in command("score", reference, "out").stderr
+        assert "0 of 2" in command("score", reference, "out", "--tier", "Ann").stdout
+
+
 def test_aligning_subtitles_changes_only_their_times(write):
     text = "7\n{}\n<i>Go on,\ngo!</i>\n\n8\n{}\n♪\n\n9\n{} X1:5\nBOB: no\n"
     write(text.format(*["00:01:00,000 --> 00:01:01,000"] * 3), "c/a.srt")

@@ -17,6 +17,7 @@ from hypothesis import strategies as st
 from praatio import textgrid
 
 from phonotrellis import Phone, Result, Word, score, write_results
+from phonotrellis.corpora.cues import read_srt_cue, read_vtt_cue
 from phonotrellis.outputs import escapes
 from phonotrellis.results import Alternative, Match
 
@@ -117,8 +118,8 @@ def test_escapes_undo(text):
 @given(*[st.text("av []:<>&;-{\\")] * 2)
 @settings(derandomize=True, deadline=None, database=None)
 def test_a_cue_s_speaker_is_never_confused_with_its_words(speaker, text):
-    assert escapes.read_srt_cue(escapes.srt_cue(speaker, text)) == (speaker, text)
-    assert escapes.read_vtt_cue(escapes.vtt_cue(speaker, text)) == (speaker, text)
+    assert read_srt_cue(escapes.srt_cue(speaker, text)) == (speaker, text)
+    assert read_vtt_cue(escapes.vtt_cue(speaker, text)) == (speaker, text)
 
 
 @pytest.mark.skipif(not shutil.which("sctk"), reason="needs NIST's sctk")

@@ -144,9 +144,7 @@ def aligned(request, demo, english, tmp_path_factory):
 def test_the_words_score_no_errors_and_a_wrong_one_scores_one(aligned, format, tmp_path):
     corpus, words, (first, *others) = aligned
     wrong = replace(first, words=(replace(first.words[0], word="zebra"), *first.words[1:]))
-    # A copy of the corpus's own file keeps its transcript, and that is what is scored.
-    copied = corpus.is_dir() and any(p.suffix.lower() == f".{format}" for p in corpus.glob("*/*"))
-    for errors, results in enumerate([[first, *others], [wrong, *others]][: 2 - copied]):
+    for errors, results in enumerate([[first, *others], [wrong, *others]]):
         write_results(results, format, out := tmp_path / str(errors))
         found = score(corpus, out)
         assert (found.words, found.errors, found.missing, found.extra) == (words, errors, (), ())

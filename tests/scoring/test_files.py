@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -143,3 +145,9 @@ def test_the_command(cli):
     assert json.loads(cli("score", "c", heard, "c", "--json").stdout)["difference"] == -0.5
     done = cli("score", "c", "gone")
     assert (done.returncode, done.stderr) == (1, "error: gone: no such file or folder\n")
+
+
+def test_the_command_starts_without_numpy():
+    code = "import sys, phonotrellis.commands.score, phonotrellis.scoring"
+    code += "; print('numpy' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
