@@ -29,7 +29,8 @@ class _Cache(FunctionCache):  # type: ignore[misc]
     def __init__(self, function: Callable[..., Any], stamp: str, bare: bool) -> None:
         super().__init__(function)
         self._bare = bare
-        self._cache_file._source_stamp = self._cache_file._source_stamp, stamp
+        # numba compares this before it unpickles signatures, whose classes may have gone since.
+        self._cache_file._version = self._cache_file._version, stamp
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         if self._bare:  # It needs none of the library that numba takes a third of a second to load.

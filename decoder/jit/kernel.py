@@ -19,6 +19,9 @@ _Return = TypeVar("_Return")
 int32 = cast(Callable[[Any], int], np.int32)
 int64 = cast(Callable[[Any], int], np.int64)
 
+# The packages whose kernels those of each may call, where that is not the recogniser's.
+_CALLEES = {"hmm": ("decoder.hmm.kernels",), "neural": ("decoder.neural",)}
+
 
 def kernel(function: Callable[_Arguments, _Return]) -> Callable[_Arguments, _Return]:
     """Compile a function. Division by zero gives infinity, as in numpy."""
@@ -44,8 +47,7 @@ def _cached(
 ) -> Callable[_Arguments, _Return]:
     compiled = internals.compile_lazily(function, bare=bare, nogil=True)
     # A kernel holds the code of those that it calls, so it is stale when their source changes.
-    # The general HMMs' kernels and the recogniser's never call one another.
-    general = function.__module__.startswith("phonotrellis.decoder.hmm.")
-    callees = ["decoder.hmm.kernels"] if general else ["decoder.acoustic", "decoder.search"]
+    package = function.__module__.removeprefix("phonotrellis.decoder.").partition(".")[0]
+    callees = _CALLEES.get(package, ("decoder.acoustic", "decoder.search"))
     internals.cache_on_disk(compiled, source_fingerprint("decoder.jit", *callees), bare=bare)
     return cast(Callable[_Arguments, _Return], compiled)

@@ -36,7 +36,7 @@ def test_a_private_name_is_in_its_place(name):
 
 def test_a_compiled_function_has_a_cache_with_a_stamp():
     found = njit(double, cache=True)
-    for name in ("_cache", "_cache_file", "_source_stamp"):
+    for name in ("_cache", "_cache_file", "_version"):
         assert hasattr(found, name), f"{name} {MOVED}"
         found = getattr(found, name)
 
@@ -55,7 +55,11 @@ def test_the_cache_is_used_until_its_stamp_changes(tmp_path, monkeypatch, bare):
         assert compiled.count(double) == compilations, f"the cache or its events {MOVED}"
 
 
-def test_no_other_module_of_the_compiling_layer_or_the_hmms_uses_one():
+def test_no_other_module_uses_one():
     private = re.compile(r"numba\.(core|cpython|np)\b|\b_nrt\b|\._cache\b|make_array")
-    sources = [path for name in ("jit", "hmm") for path in (ROOT / "decoder" / name).rglob("*.py")]
+    sources = [
+        path
+        for name in ("audio", "decoder", "lexicon", "phonotrellis")
+        for path in (ROOT / name).rglob("*.py")
+    ]
     assert [path.name for path in sources if private.search(path.read_text())] == ["internals.py"]
