@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from phonotrellis.errors import PhonotrellisError, checked_array
-from phonotrellis.errors import require as require
+from phonotrellis.errors import PhonotrellisError, checked_array, require
 
 Arrays = Mapping[str, NDArray[Any]]
 Integers = NDArray[np.integer[Any]]

@@ -1,7 +1,7 @@
 """The pronunciation lexicon, held in flat arrays so that a large one loads at once."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain, pairwise, repeat
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from phonotrellis.errors import PhonotrellisError, require
 from phonotrellis.lexicon import arrays as stored
 from phonotrellis.lexicon.arrays import Arrays, Integers, offsets, runs
-from phonotrellis.lexicon.pronunciation.dictionary_file import MAX_PHONES, Entry, read_entries
+from phonotrellis.lexicon.pronunciation.dictionary_file import MAX_PHONES, Entry, log, read_entries
 from phonotrellis.lexicon.text.normalising import fold
 
 
@@ -80,20 +80,25 @@ class Lexicon(Mapping[str, tuple[Pronunciation, ...]]):
 
     @classmethod
     def read(
-        cls, path: str | os.PathLike[str], *, phones: Collection[str] | None = None
+        cls,
+        path: str | os.PathLike[str],
+        *,
+        phones: Collection[str] | None = None,
+        complain: Callable[[str], None] = log.warning,
     ) -> "Lexicon":
         """Read a dictionary file. Unusable entries are left out, and logged by line.
 
         Args:
             path: A file with a word and its phones on each line, which may be gzipped.
             phones: If given, entries that use any other phone are unusable.
+            complain: What to call with a line about unusable entries. By default it is logged.
 
         Raises:
             PhonotrellisError: If the file is unreadable, its columns are unclear, or no entry is
                 usable.
         """
         lexicon = cls.__new__(cls)
-        lexicon._fill(read_entries(path, phones))
+        lexicon._fill(read_entries(path, phones, complain))
         return lexicon
 
     def __getitem__(self, word: str) -> tuple[Pronunciation, ...]:

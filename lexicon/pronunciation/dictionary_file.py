@@ -6,7 +6,7 @@ import re
 import sys
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import cache
 from itertools import chain
 
@@ -45,8 +45,12 @@ _HEADINGS = [  # Of the columns of words, probabilities and phones.
 _TRAILING_COMMENT = re.compile(r"\s(#+|//|;;+)\s+\S.*|\s(#|//|;;+)[^\W\d]{2}.*")
 
 
-def read_entries(path: str | os.PathLike[str], phones: Collection[str] | None) -> list[Entry]:
-    """Return a file's usable entries, and warn of the rest."""
+def read_entries(
+    path: str | os.PathLike[str],
+    phones: Collection[str] | None,
+    complain: Callable[[str], None] = log.warning,
+) -> list[Entry]:
+    """Return a file's usable entries, and `complain` of the rest."""
     text, source = read_text(path, max_bytes=_MAX_BYTES), str(path)
     lines = _without_comments(list(split_lines(text, source)))
     if "[" in text or "/" in text:
@@ -81,7 +85,7 @@ def read_entries(path: str | os.PathLike[str], phones: Collection[str] | None) -
             faults.append((number, word, f"has phones that the model lacks: {names}"))
         else:
             entries.append((word, fields, probability))
-    _report(source, entries, faults, sorted(phones or ()) if lacking else [])
+    _report(source, entries, faults, sorted(phones or ()) if lacking else [], complain)
     return entries
 
 
@@ -272,7 +276,11 @@ def _without_stress(symbols: set[str], phones: Collection[str] | None) -> dict[s
 
 
 def _report(
-    source: str, entries: list[Entry], faults: list[tuple[int, str, str]], phones: list[str]
+    source: str,
+    entries: list[Entry],
+    faults: list[tuple[int, str, str]],
+    phones: list[str],
+    complain: Callable[[str], None],
 ) -> None:
     advice = f"; the model's phones are {' '.join(phones)}" if phones else ""
     if not entries:
@@ -282,8 +290,8 @@ def _report(
     if not faults:
         return
     for number, word, cause in faults[:_MAX_LISTED]:
-        log.warning("%s:%d: %r %s", source, number, word, cause)
+        complain(f"{source}:{number}: {word!r} {cause}")
     kept = {word for word, _, _ in entries}
     lost = list(dict.fromkeys(word for _, word, _ in faults if word not in kept))
     summary = f"{source}: entries left out: {len(faults)}; words lost: {len(lost)}"
-    log.warning("%s%s%s", summary, f" ({some(lost, _MAX_LISTED)})" if lost else "", advice)
+    complain(summary + (f" ({some(lost, _MAX_LISTED)})" if lost else "") + advice)

@@ -172,7 +172,7 @@ def _letters(word: str) -> str:
 
 def _estimate(lexicon: Lexicon) -> NgramTree | None:
     """Return a pruned Kneser-Ney model of the graphones of a lexicon, or None if it has none."""
-    words = [word for word in lexicon if word[0] not in "<[+!{(#"]
+    words = [word for word in lexicon if word[:1] not in "<[+!{(#"]
     word_of, first_phone, phones, _ = lexicon.table(words, lexicon.phones)
     spellings = [_letters(words[number]) for number in word_of.tolist()]
     if not spellings:

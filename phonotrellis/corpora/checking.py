@@ -102,10 +102,11 @@ def check_corpus(
     from phonotrellis.lexicon.pronunciation.dictionary import Lexicon
     from phonotrellis.lexicon.text.normalising import normalise
 
+    problems: list[str] = []
     if isinstance(lexicon, str | os.PathLike):
-        lexicon = Lexicon.read(lexicon)
+        lexicon = Lexicon.read(lexicon, complain=problems.append)
     corpus = gather(paths, Need.BOTH, tier)
-    problems = list(corpus.problems)
+    problems += corpus.problems
     headers: dict[Path, AudioInfo] = {}
     for path in dict.fromkeys(each.path for each in corpus.utterances):
         try:

@@ -56,3 +56,8 @@ def test_text_that_would_be_misread(files, silence, text, cause):
     silence("c/a.wav", 2)
     files({"c/a.txt": text})
     assert [cause in problem for problem in check_corpus("c").problems] == [True] * bool(cause)
+
+
+def test_a_dictionary_entry_that_is_left_out_is_a_problem(demo, write):
+    report = check_corpus(demo / "corpus/f1", lexicon=write("gun G AH N\nbare\n", "a.dict"))
+    assert any("a.dict:2: 'bare'" in problem for problem in report.problems)
