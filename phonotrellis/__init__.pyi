@@ -62,6 +62,9 @@ from .scoring import Score as Score
 from .scoring import ScoredUtterance as ScoredUtterance
 from .scoring import compare as compare
 from .scoring import score as score
+from .scoring.boundaries import BoundaryErrors as BoundaryErrors
+from .scoring.boundaries import BoundaryScore as BoundaryScore
+from .scoring.boundaries import Unmatched as Unmatched
 from .trainer import train as train
 from .training.report import HeldOut as HeldOut
 from .training.report import Report as Report

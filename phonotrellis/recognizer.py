@@ -1,27 +1,31 @@
 """The recogniser as programs use it."""
 
 import logging
-from collections.abc import Callable, Iterator
+import os
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property, partial
-from itertools import chain
 from typing import TYPE_CHECKING, Any, Unpack, cast
 
 import numpy as np
 
 from phonotrellis.audio.features.voice_activity import PAUSE_SECONDS
 from phonotrellis.corpora import Corpus, find_audio, read_corpus
+from phonotrellis.corpora.reading import TierNames
 from phonotrellis.decoder.jit import notice
 from phonotrellis.errors import PhonotrellisError
 from phonotrellis.lexicon.ngram.model import NgramModel
 from phonotrellis.lexicon.pronunciation.dictionary import Lexicon
 from phonotrellis.lexicon.text.normalising import normalise
 from phonotrellis.model.acoustic_model import Features
+from phonotrellis.model.built_in import english
 from phonotrellis.model.speech_model import Model
+from phonotrellis.outputs.guard import check_destination
+from phonotrellis.outputs.recordings import join_recordings
 from phonotrellis.parallel.choosing import workers_for
 from phonotrellis.parallel.workers import one_thread_each
 from phonotrellis.recognition import passes, tasks
-from phonotrellis.recognition.batches import Job, run_batch
+from phonotrellis.recognition.batches import Job, as_corpus, run_batch
 from phonotrellis.recognition.decoder import Decoder
 from phonotrellis.recognition.decoding import Decoding, Reader
 from phonotrellis.recognition.intents import with_intents
@@ -58,14 +62,27 @@ class Recognizer:
         self._model, self._graph, self._keywords = tasks.prepare(model, self._options)
 
     @classmethod
-    def load(cls, path: PathLike | None = None, **options: Unpack[Options]) -> "Recognizer":
+    def load(
+        cls,
+        path: PathLike | None = None,
+        *,
+        features: PathLike | None = None,
+        **options: Unpack[Options],
+    ) -> "Recognizer":
         """Open a model.
 
         Args:
             path: A model file. By default, the built-in English model.
+            features: Which built-in model: "whisper-base", a folder that holds that encoder, or
+                "mfcc". By default the encoder's, unless it cannot be downloaded.
             options: What to listen for, and how. See `Options`.
         """
-        return cls(Model.load(path), options)
+        given = tasks.checked(options)  # Before any download.
+        model = english(features) if path is None else Model.load(path)
+        name = model.acoustic.front_end.name
+        if path is not None and features is not None and os.fspath(features) != name:
+            raise PhonotrellisError(f"{path}: its features are {name}; leave out --features")
+        return cls(model, given)
 
     def using(self, **options: Unpack[Options]) -> "Recognizer":
         """The same acoustic model, with other words, weights, language model or grammar.
@@ -83,6 +100,7 @@ class Recognizer:
         Args:
             path: The file to write.
         """
+        check_destination(path, "model")
         self._model.save(path)
 
     @property
@@ -138,6 +156,7 @@ class Recognizer:
     def decode_files(
         self,
         *paths: PathLike | Corpus,
+        tier: TierNames = None,
         adapt: bool = False,
         nbest: int = 0,
         channel: int | None = None,
@@ -150,6 +169,7 @@ class Recognizer:
 
         Args:
             paths: Files, folders and manifests, or one `Corpus`.
+            tier: The TextGrid or ELAN tiers to use: names, or patterns.
             adapt: Whether each speaker's files are adapted to together.
             nbest: How many of the best transcripts to list.
             channel: The one channel to use, from 1.
@@ -157,7 +177,9 @@ class Recognizer:
             cluster: The address of a Dask scheduler whose workers do the work.
         """
         job = self._decoding(adapt, nbest, channel)
-        return _batch(job, _corpus(find_audio, paths), adapt, jobs, cluster)
+        corpus = as_corpus(find_audio, paths, tier, channel)
+        results = _batch(job, corpus, adapt, jobs, cluster)
+        return join_recordings(corpus.utterances, results) if tier else results
 
     def align(
         self,
@@ -189,6 +211,7 @@ class Recognizer:
     def align_files(
         self,
         *corpora: PathLike | Corpus,
+        tier: TierNames = None,
         channel: int | None = None,
         jobs: int | None = None,
         cluster: str | None = None,
@@ -197,6 +220,7 @@ class Recognizer:
 
         Args:
             corpora: Folders and manifests of transcribed audio, or one `Corpus`.
+            tier: The TextGrid or ELAN tiers to use: names, or patterns.
             channel: The one channel to use, from 1.
             jobs: The number of threads. By default, one for each core.
             cluster: The address of a Dask scheduler whose workers do the work.
@@ -204,27 +228,31 @@ class Recognizer:
         from phonotrellis.aligning.aligner import Aligning
         from phonotrellis.aligning.corpus import by_recording, knowing
 
-        corpus = _corpus(read_corpus, corpora)
+        corpus = as_corpus(read_corpus, corpora, tier, channel)
         job = Aligning(
             knowing(self._model, (each.text or "" for each in corpus.utterances)), channel
         )
-        results = _batch(job, corpus, True, jobs, cluster)
-        return chain(by_recording(corpus.utterances, results), results)
+        return by_recording(corpus.utterances, _batch(job, corpus, True, jobs, cluster))
 
     def adapt(
-        self, *corpora: PathLike | Corpus, jobs: int | None = None, cluster: str | None = None
+        self,
+        *corpora: PathLike | Corpus,
+        tier: TierNames = None,
+        jobs: int | None = None,
+        cluster: str | None = None,
     ) -> "Recognizer":
         """A recogniser fitted to one speaker or microphone.
 
         Args:
             corpora: Folders and manifests of transcribed audio, or one `Corpus`.
+            tier: The TextGrid or ELAN tiers to use: names, or patterns.
             jobs: The number of threads. By default, one for each core.
             cluster: The address of a Dask scheduler whose workers do the work.
         """
         from phonotrellis.training.adapting import adapt
 
         with workers_for(jobs, cluster) as workers:
-            model, report = adapt(self._model, _corpus(read_corpus, corpora), workers)
+            model, report = adapt(self._model, as_corpus(read_corpus, corpora, tier), workers)
         return Recognizer(model, self._lasting(), report)
 
     def stream(self, rate: int, *, pause: float = PAUSE_SECONDS, keep: bool = True) -> "Stream":
@@ -312,10 +340,6 @@ class Recognizer:
         if nbest > 1:
             decoder = replace(decoder, config=decoder.config.for_nbest())
         return Decoding(decoder, self._read, adapt, nbest, channel)
-
-
-def _corpus(read: Callable[..., Corpus], given: tuple[PathLike | Corpus, ...]) -> Corpus:
-    return given[0] if len(given) == 1 and isinstance(given[0], Corpus) else read(*given)
 
 
 def _only(results: list[Result]) -> Result:

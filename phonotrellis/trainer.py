@@ -3,17 +3,22 @@
 import logging
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from phonotrellis.audio.features.choosing import choose_encoder, make_front_end
 from phonotrellis.audio.features.mfcc import Mfcc
-from phonotrellis.corpora import read_corpus
+from phonotrellis.audio.features.whisper import WhisperEncoder
+from phonotrellis.corpora import Corpus, read_corpus
+from phonotrellis.corpora.reading import TierNames
 from phonotrellis.errors import PhonotrellisError
 from phonotrellis.lexicon.ngram.model import NgramModel
-from phonotrellis.model.speech_model import check_destination
+from phonotrellis.outputs.guard import check_destination
 from phonotrellis.parallel.choosing import workers_for
 from phonotrellis.recognition import tasks
+from phonotrellis.recognition.batches import as_corpus
 from phonotrellis.recognition.tasks import PathLike, Sentences
 from phonotrellis.recognizer import Recognizer
 from phonotrellis.training import assembling, holding_out, schedule
@@ -31,14 +36,16 @@ _LEAST_SECONDS_FOR_CONTEXT = 30.0
 
 
 def train(
-    *corpora: PathLike | Iterable[PathLike],
+    *corpora: PathLike | Iterable[PathLike] | Corpus,
     out: PathLike | None = None,
     lexicon: PathLike | Mapping[str, Any] | None = None,
     spelling: PathLike | Mapping[str, Any] | None = None,
     letters: bool = False,
     lm: PathLike | NgramModel | None = None,
     text: Sentences | None = None,
-    until: str = STAGES[-1],
+    features: PathLike | None = None,
+    until: str | None = None,
+    tier: TierNames = None,
     rate: int | None = None,
     jobs: int | None = None,
     cluster: str | None = None,
@@ -46,7 +53,7 @@ def train(
     """Train a recogniser.
 
     Args:
-        corpora: Folders and manifests of transcribed audio.
+        corpora: Folders and manifests of transcribed audio, or one `Corpus`.
         out: Where to save the model. A run that is cut short then resumes when it is repeated.
         lexicon: A dictionary file, or a mapping from words to phones. By default, the English one
             if it has the words, and otherwise the letters are the phones.
@@ -54,7 +61,11 @@ def train(
         letters: Whether the letters are the phones, whatever the language.
         lm: The n-gram language model to keep, or its ARPA file.
         text: Sentences, or a file of them, for a bigram. By default, the transcripts.
-        until: The last stage: "mono", "tri", "lda" or "sat".
+        features: "mfcc", "whisper-tiny", "whisper-base", "whisper-small", or a folder that holds a
+            Whisper checkpoint. By default whisper-base, unless it cannot be downloaded.
+        until: The last stage: "mono", "tri", "lda" or "sat". By default "lda" with an encoder,
+            which comes in at that stage, and otherwise "sat".
+        tier: The TextGrid or ELAN tiers that hold the transcripts: names, or patterns.
         rate: The model's sample rate. By default, the corpus's lowest, up to 16,000 Hz.
         jobs: The number of threads. By default, one for each core.
         cluster: The address of a Dask scheduler whose workers do the work.
@@ -63,28 +74,32 @@ def train(
         The recogniser, with its training `report`.
     """
     text = tasks.checked(tasks.Options(lm=lm, text=text)).get("text")  # A generator is now a list.
-    if until not in STAGES:
+    if until is not None and until not in STAGES:
         raise PhonotrellisError(f"no stage {until!r}; choose from {', '.join(STAGES)}")
     if out is not None:
-        check_destination(out)
+        check_destination(out, "model")
     paths = [
-        p for each in corpora for p in ([each] if isinstance(each, str | os.PathLike) else each)
+        p
+        for each in corpora
+        for p in ([each] if isinstance(each, str | os.PathLike | Corpus) else each)
     ]
-    corpus = read_corpus(*paths)
+    corpus = as_corpus(read_corpus, paths, tier)
     words = choose_lexicon(corpus, lexicon, spelling, letters)
     with workers_for(jobs, cluster) as workers:
         material = gather(cut_long(corpus, workers, lexicon=words[0]), *words)
         language = tasks.as_language(lm, text, material.lexicon)
         rate, lowest_rate = material.band(rate)
-        if material.seconds.sum() < _LEAST_SECONDS_FOR_CONTEXT:
-            until = STAGES[0]
-        checkpoint = Checkpoint(out, material, (until, rate)) if out is not None else None
+        seconds = float(material.seconds.sum())
+        encoder, until = _encoder_and_last_stage(features, until, seconds)
+        front_end = make_front_end(encoder, rate)
+        checkpoint = Checkpoint(out, material, front_end, until) if out is not None else None
         _log.info("reading %s", amount(material, np.ones(len(material.utterances), bool)))
-        fixed = Mfcc.at(rate), lowest_rate, material.phones, schedule.speeds(until)
+        copies = schedule.copies(until, front_end)
+        fixed = front_end, lowest_rate, material.phones, copies
         training = Training(workers, deal(material), *fixed)
         screen = Screen(material, training.lengths, training.problems)
         held, whole_speakers = holding_out.choose(material)
-        _run_stages(training, schedule.stages(until), screen, held, checkpoint)
+        _run_stages(training, schedule.stages(until, front_end), screen, held, checkpoint)
 
         unseen = language
         if text is not None:
@@ -94,7 +109,9 @@ def train(
         early = assembling.assemble(
             training.acoustic_model(), material, training.chosen, unseen, {}
         )
-        held_out = holding_out.evaluate(early, material, training.held_out, whole_speakers, workers)
+        held_out, calibration = holding_out.evaluate(
+            early, material, training.held_out, whole_speakers, workers
+        )
 
         training.chosen = screen.usable
         schedule.run(training, until, schedule.FINISH)
@@ -104,11 +121,25 @@ def train(
     report = make_report(opening, acoustic, material, screen, training.visits, held_out)
     notes = report.summary, *([f"Held out: {held_out}."] if held_out else [])
     model = assembling.assemble(acoustic, material, screen.usable, language, counts)
-    recognizer = Recognizer(assembling.finished(model, notes), report=report)
+    recognizer = Recognizer(
+        assembling.finished(replace(model, notes=notes, calibration=calibration)), report=report
+    )
     if out is not None and checkpoint:
         recognizer.save(out)
         checkpoint.remove()
     return recognizer
+
+
+def _encoder_and_last_stage(
+    features: PathLike | None, until: str | None, seconds: float
+) -> tuple[WhisperEncoder | None, str]:
+    """An encoder comes in at LDA, so a run that stops sooner has cepstra alone."""
+    if until in STAGES[:2] and features not in (None, Mfcc.name):
+        raise PhonotrellisError(f"an encoder comes in after the {until} stage; leave out --until")
+    encoder = None if until in STAGES[:2] else choose_encoder(features)
+    if encoder is None and seconds < _LEAST_SECONDS_FOR_CONTEXT:
+        return None, STAGES[0]
+    return encoder, until or ("lda" if encoder else "sat")
 
 
 def _run_stages(

@@ -1,16 +1,18 @@
-"""Rebuild the built-in English model: python scripts/build_english.py CORPORA [OUT]
+"""Rebuild the built-in English models: python scripts/build_english.py CORPORA [FOLDER]
 
-CORPORA is a folder with librispeech/train, an4/train, books/sentences.txt.gz and cmudict.dict.
-The speech is heard as it is, in simulated rooms with cheap microphones, and as if through a
-telephone. Words that stand by a pause are also cut out, to be heard alone as commands are.
+CORPORA is a folder with librispeech/train, an4/train, books/sentences.txt.gz,
+requests/sentences.txt.gz and cmudict.dict. The speech is heard as it is, in simulated rooms with
+cheap microphones, and as if through a telephone. Words that stand by a pause are also cut out, to
+be heard alone as commands are. `train` adds noise and music of its own for the encoder's model.
 """
 
 import csv
 import logging
+import re
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,19 +23,26 @@ from numpy.typing import NDArray
 from scipy import signal
 
 from phonotrellis import Lexicon, NgramModel, Result, Utterance, read_corpus, train
+from phonotrellis.audio.features.choosing import DEFAULT_ENCODER
 from phonotrellis.lexicon.text.normalising import normalise, read_sentences
-from phonotrellis.model.speech_model import BUILT_IN, Model
+from phonotrellis.model.built_in import FOLDER, save_english
+from phonotrellis.model.speech_model import Model
 
 RATE = 16000
-WORDS = 25_000
-N_GRAMS = 400_000
+WORDS = 55_000
+N_GRAMS = 700_000
+REQUESTS = 2  # How many times the modern text counts.
 TURN = 12  # Utterances in a row that share a room and a microphone.
 COMMANDS = 6000
 KINDS = "clean", "room", "telephone"
+# The conditions that a speaker takes in turn. The encoder has heard rooms and telephones before.
+TURNS = {"mfcc": KINDS, DEFAULT_ENCODER: ("clean", "room", "clean", "telephone", "clean")}
 NOTES = (
     "Made from LibriSpeech (Panayotov, Chen, Povey and Khudanpur; CC BY 4.0), AN4 and CMUdict"
-    " (Carnegie Mellon University), and public-domain books from Project Gutenberg.",
-    "It knows read American English and the words of old books; see LICENSE for the notices.",
+    " (Carnegie Mellon University), public-domain books from Project Gutenberg, CLINC150 (Larson"
+    " and others; CC BY 3.0), Banking77 (PolyAI; CC BY 4.0) and NLU-Evaluation-Data (Liu and"
+    " others; CC BY 4.0).",
+    "It knows read American English, old books and modern requests; see LICENSE for the notices.",
 )
 Samples = NDArray[np.float64]
 
@@ -85,7 +94,7 @@ class Mixer:
         return self._folder / "all.csv"
 
 
-def add_sentences(mixer: Mixer, utterances: list[Utterance]) -> None:
+def add_sentences(mixer: Mixer, utterances: list[Utterance], kinds: Sequence[str]) -> None:
     """Each speaker takes turns in each condition. One who says little says it twice."""
     for number, speaker in enumerate(sorted({each.speaker for each in utterances})):
         own = [
@@ -96,7 +105,7 @@ def add_sentences(mixer: Mixer, utterances: list[Utterance]) -> None:
             mixer.add(own, "telephone")
         else:
             for turn, first in enumerate(range(0, len(own), TURN), number):
-                mixer.add(own[first : first + TURN], KINDS[turn % 3])
+                mixer.add(own[first : first + TURN], kinds[turn % len(kinds)])
 
 
 def add_commands(mixer: Mixer, aligned: Iterable[Result]) -> None:
@@ -118,31 +127,46 @@ def add_commands(mixer: Mixer, aligned: Iterable[Result]) -> None:
         mixer.add([(samples, word.word)], mixer.random.choice(KINDS, p=[0.2, 0.2, 0.6]))
 
 
-def language(sentences: list[list[str]], lexicon: Lexicon) -> NgramModel:
-    """A pruned trigram of the commonest words that the dictionary has."""
-    counts = Counter(word for sentence in sentences for word in sentence if word in lexicon)
-    kept = {word for word, _ in counts.most_common(WORDS)}
+def language(corpora: Path, utterances: list[Utterance], lexicon: Lexicon) -> NgramModel:
+    """A pruned trigram of the commonest words. Of those seen once, only the dictionary's count."""
+    sentences = read_sentences(corpora / "books/sentences.txt.gz", lexicon)
+    sentences += REQUESTS * read_sentences(corpora / "requests/sentences.txt.gz", lexicon)
+    sentences += [normalise(each.text or "", lexicon) for each in utterances]
+    counts = Counter(word for sentence in sentences for word in sentence)
+    worth = {
+        word: count + 3 * (word in lexicon)
+        for word, count in counts.items()
+        if word in lexicon or (count > 1 and re.fullmatch("[a-z']{4,}", word))
+    }
+    kept = {word for word, _ in Counter(worth).most_common(WORDS)}
     marked = ([word if word in kept else "<unk>" for word in words] for words in sentences)
     return NgramModel.estimate(marked, 3).pruned(size=N_GRAMS)
 
 
-def main(corpora: Path, out: Path = BUILT_IN) -> None:
+def trained(
+    features: str, utterances: list[Utterance], aligned: list[Result], **words: object
+) -> Model:
+    """One model, from the sentences and the commands that their alignments offer."""
+    with tempfile.TemporaryDirectory() as scratch:
+        mixer, path = Mixer(Path(scratch)), Path(scratch, "trained.model")
+        add_sentences(mixer, utterances, TURNS[features])
+        add_commands(mixer, aligned)
+        print(train(mixer.manifest(), features=features, rate=RATE, out=path, **words).report)
+        model = Model.load(path)
+    # The language model has the held-out transcripts, so their calibration would be too bold.
+    return replace(model, notes=(model.notes[0], *NOTES), calibration=0.0)
+
+
+def main(corpora: Path, folder: Path = FOLDER) -> None:
     logging.basicConfig(level=logging.INFO, format="%(message)s")
     lexicon = Lexicon.read(corpora / "cmudict.dict")
     folders = corpora / "librispeech/train", corpora / "an4/train"
     utterances = list(read_corpus(*folders).utterances)
-    sentences = read_sentences(corpora / "books/sentences.txt.gz", lexicon)
-    sentences += [normalise(each.text or "", lexicon) for each in utterances]
-    with tempfile.TemporaryDirectory() as scratch:
-        mixer, trained = Mixer(Path(scratch)), Path(scratch, "trained.model")
-        add_sentences(mixer, utterances)
-        plain = train(mixer.manifest(), lexicon=lexicon, rate=RATE, until="tri")
-        add_commands(mixer, plain.align_files(*folders))
-        lm = language(sentences, lexicon)
-        print(train(mixer.manifest(), lexicon=lexicon, lm=lm, rate=RATE, out=trained).report)
-        model = Model.load(trained)
-    replace(model, notes=(model.notes[0], *NOTES)).save(out, halved=True)
-    print(f"{out}: {out.stat().st_size / 1e6:.1f} MB")
+    aligned = list(train(*folders, lexicon=lexicon, until="mono").align_files(*folders))
+    lm = language(corpora, utterances, lexicon)
+    cepstral = trained("mfcc", utterances, aligned, lexicon=lexicon, lm=lm)
+    encoded = trained(DEFAULT_ENCODER, utterances, aligned, lexicon=lexicon, lm=lm)
+    save_english(cepstral, encoded, folder)
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ import pytest
 import soundfile
 
 from phonotrellis import Recognizer, train
+from phonotrellis.audio.features.choosing import choose_encoder
 
 ROOT = Path(__file__).parent.parent
 DEMO = ROOT / "examples/demo"
@@ -37,6 +38,20 @@ def cli():
         return subprocess.run(command, check=False, **options)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def features():
+    """The default features here: the encoder's, or cepstra where it cannot be downloaded."""
+    return "whisper-base" if choose_encoder(None) else "mfcc"
+
+
+@pytest.fixture(scope="session")
+def encoder(features):
+    """The name of the default encoder. Tests that ask for it skip without it."""
+    if features == "mfcc":
+        pytest.skip("needs the encoder, from huggingface.co")
+    return features
 
 
 @pytest.fixture(scope="session")

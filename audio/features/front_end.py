@@ -18,18 +18,22 @@ class Frames:
         starts: When each frame begins, in seconds on the recording's clock.
         speech: Whether each frame is loud enough to count toward the channel's mean.
         step: The seconds that a frame lasts.
+        hidden: Frames by the front end's `hidden_size`: the states of its encoder, if it has one.
     """
 
     values: NDArray[np.float32]
     starts: NDArray[np.float64]
     speech: NDArray[np.bool_]
     step: float
+    hidden: NDArray[np.float16]
 
     def __len__(self) -> int:
         return len(self.starts)
 
     def __getitem__(self, span: slice) -> "Frames":
-        return Frames(self.values[span], self.starts[span], self.speech[span], self.step)
+        return Frames(
+            self.values[span], self.starts[span], self.speech[span], self.step, self.hidden[span]
+        )
 
     @property
     def seconds(self) -> float:
@@ -39,9 +43,11 @@ class Frames:
     @staticmethod
     def joined(parts: "list[Frames]") -> "Frames":
         """The frames of one or more recordings, end to end."""
-        columns = zip(*((each.values, each.starts, each.speech) for each in parts), strict=True)
-        values, starts, speech = map(np.concatenate, columns)
-        return Frames(values, starts, speech, parts[0].step)
+        columns = zip(
+            *((each.values, each.starts, each.speech, each.hidden) for each in parts), strict=True
+        )
+        values, starts, speech, hidden = map(np.concatenate, columns)
+        return Frames(values, starts, speech, parts[0].step, hidden)
 
 
 class FrontEnd(Protocol):
@@ -61,7 +67,11 @@ class FrontEnd(Protocol):
 
     @property
     def size(self) -> int:
-        """The number of values in a frame."""
+        """The number of cepstral values in a frame."""
+
+    @property
+    def hidden_size(self) -> int:
+        """The number of an encoder's values that come with each frame."""
 
     def frames(self, samples: Samples, start: float = 0.0) -> Frames:
         """The frames of mono audio that begins `start` seconds in. Steady noise alone has none."""

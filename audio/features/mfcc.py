@@ -40,6 +40,7 @@ class Mfcc:
     name = "mfcc"
     frame_seconds = 0.01
     size = 16
+    hidden_size = 0
 
     @classmethod
     def at(cls, rate: int) -> "Mfcc":
@@ -74,15 +75,17 @@ class Mfcc:
 
     def frames(self, samples: Samples, start: float = 0.0) -> Frames:
         """The frames of mono audio that begins `start` seconds in. Steady noise alone has none."""
-        if len(samples) and not (samples[0] and samples[-1]):
-            sound = samples != 0
-            first = int(sound.argmax())
-            samples = samples[first : len(samples) - int(sound[::-1].argmax())]
-            start += first / self.rate
+        samples, start = without_padding(samples, self.rate, start)
         energies, step = self.energies(samples), self.frame_seconds
         level, speech, kept = measure_level(energies, step)
         starts = start + np.flatnonzero(kept) * step
-        return Frames(self.cepstra(energies[kept], level), starts, speech[kept], step)
+        return Frames(
+            self.cepstra(energies[kept], level),
+            starts,
+            speech[kept],
+            step,
+            np.zeros((len(starts), 0), np.float16),
+        )
 
     def cepstra(self, energies: NDArray[np.float32], level: float) -> NDArray[np.float32]:
         """The cosine transform of the log of mel-band energies, relative to a log `level`."""
@@ -133,6 +136,15 @@ class Mfcc:
         """The orthonormal cosine transform: bands by cepstra."""
         basis = np.cos(np.outer(np.arange(_BANDS) + 0.5, np.arange(self.size)) * np.pi / _BANDS)
         return np.asarray(basis / np.linalg.norm(basis, axis=0), np.float32)
+
+
+def without_padding(samples: Samples, rate: int, start: float) -> tuple[Samples, float]:
+    """The samples without any zeros at their ends, and the time at which they then begin."""
+    if len(samples) and not (samples[0] and samples[-1]):
+        sound = samples != 0
+        first = int(sound.argmax())
+        return samples[first : len(samples) - int(sound[::-1].argmax())], start + first / rate
+    return samples, start
 
 
 def _fft_size(rate: int) -> int:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from phonotrellis.audio.features.front_end import Frames
 
-CONTEXT = 4  # Frames on each side that a feature vector sees.
+CONTEXT = 4  # The most frames on each side that a feature vector sees.
 _PRIOR_FRAMES = 100
 _FRAMES_A_SOUND = 15  # So many frames in a row say about as much of the channel as one.
 
@@ -60,13 +60,13 @@ class ChannelSums(NamedTuple):
         return mean.astype(np.float32), prior_weight.astype(np.float32)
 
 
-def splice(frames: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Each frame joined to its neighbours, the end frames standing in for those beyond."""
-    count, width = frames.shape
-    if not count:
-        return np.zeros((0, width * (2 * CONTEXT + 1)), np.float32)
-    padded = frames.take(np.arange(-CONTEXT, count + CONTEXT), axis=0, mode="clip")
-    return as_strided(padded, (count, width * (2 * CONTEXT + 1)), padded.strides).copy()
+def splice(frames: NDArray[np.float32], reach: int) -> NDArray[np.float32]:
+    """Each frame joined to `reach` neighbours on each side. The ends stand in for those beyond."""
+    shape = len(frames), frames.shape[1] * (2 * reach + 1)
+    if not len(frames):
+        return np.zeros(shape, np.float32)
+    padded = frames.take(np.arange(-reach, len(frames) + reach), axis=0, mode="clip")
+    return as_strided(padded, shape, padded.strides).copy()
 
 
 def delta_projection(cepstra: int, dimensions: int) -> NDArray[np.float32]:

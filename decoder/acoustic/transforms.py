@@ -15,15 +15,25 @@ from phonotrellis.decoder.acoustic.statistics import Moments
 _MLLT_ROUNDS = 20
 
 
-def lda(classes: Moments, scatter: NDArray[np.float64], dimensions: int) -> NDArray[np.float64]:
-    """Linear discriminant analysis: the directions that part the classes, each of unit variance."""
+def lda(
+    classes: Moments,
+    scatter: NDArray[np.float64],
+    dimensions: int,
+    ridge: float = 0.0,
+) -> NDArray[np.float64]:
+    """The directions that best part the classes, each of unit variance.
+
+    `ridge` times the median variance within classes is added to each.
+    """
     counts, sums, _ = classes
     total = counts.sum()
     explained = sums.T @ (sums / np.maximum(counts, 1e-9)[:, None]) / total
     within = scatter / total - explained
     between = explained - np.outer(sums.sum(axis=0), sums.sum(axis=0)) / total**2
     # With little speech, some directions would look far steadier than they are.
-    within += np.diag(np.diag(within) * len(within) / total + 1e-8)
+    within += np.diag(
+        np.diag(within) * len(within) / total + ridge * np.median(np.diag(within)) + 1e-8
+    )
     whiten = power(within, -0.5)
     _, directions = np.linalg.eigh(whiten @ between @ whiten)
     return np.asarray(whiten @ directions[:, : -dimensions - 1 : -1])

@@ -1,21 +1,23 @@
-"""Placing the boundaries of a path more exactly than the search does.
+"""Placing the boundaries of phones more exactly than the search does.
 
-A recogniser's states see the neighbouring phones and a tenth of a second of sound, so they are free
-to drift. Plain Gaussians, one for each step of each phone and fitted to the very speech in hand,
-are not. Each boundary is averaged over every timing, and then drawn toward where the sound changes.
+A recogniser's states see the neighbouring phones and much of the sound around, so they are free to
+drift. Monophone Gaussians on 10 ms cepstra, fitted to the very speech in hand, are not. Each
+boundary is its expected position under those, drawn toward where the spectrum changes fastest.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
+from phonotrellis.audio.features.front_end import Frames
+from phonotrellis.audio.features.mfcc import Mfcc
 from phonotrellis.audio.features.normalisation import channel_mean
 from phonotrellis.decoder.acoustic.gmm import Gmms
 from phonotrellis.decoder.acoustic.scorer import make_scorer
 from phonotrellis.decoder.acoustic.statistics import Occupancy, class_moments
 from phonotrellis.decoder.acoustic.transitions import TransitionModel
-from phonotrellis.decoder.acoustic.tying import Tying
 from phonotrellis.decoder.acoustic.updates import single_gaussians
 from phonotrellis.decoder.search.forward_backward import expected_ends
 from phonotrellis.model.acoustic_model import AcousticModel, Features
@@ -25,75 +27,84 @@ Ends = NDArray[np.float64]
 # Frames overlap and are far from independent, so their log-likelihoods are scaled down.
 _MODEL_SCALE, _PLAIN_SCALE = 0.06, 0.15
 _BEAM = 15.0
+_ROUNDS = 5
+_REACH = 6  # Frames that a boundary may move: plain Gaussians cannot tell music from speech.
 _CEPSTRA = 12
-_FEW_FRAMES = 2000  # Gaussians fitted to fewer learn the search's errors, so need a better start.
+_STATES = 3  # For each phone, however many the search has.
+_FEW_SECONDS = 20.0  # Gaussians fitted to less learn the search's errors, so need a better start.
 _SMOOTHING = 60.0  # Frames.
-_PULL = 1.5  # The power of the spectral change by which the frames near a boundary are weighed.
+_PULL = 2.0  # The power of the spectral change by which the frames near a boundary are weighed.
 _NEAR = np.arange(-4, 5)
 
 
 def refined_ends(group: Sequence[Hypothesis], acoustic: AcousticModel) -> list[Ends]:
-    """For each of one speaker's paths, the fractional frame at which it leaves each state."""
+    """For each of one speaker's paths, the fractional frame at which it leaves each phone."""
     found = [each for each in group if len(each.scores)]
     refined = iter(_refine(found, acoustic) if found else ())
     return [next(refined) if len(each.scores) else np.zeros(0) for each in group]
 
 
 def _refine(group: Sequence[Hypothesis], acoustic: AcousticModel) -> list[Ends]:
-    states = [each.lattice.best["state"] for each in group]
+    tying, finer = acoustic.tying, acoustic.front_end.size // Mfcc.size
+    paths = [each.lattice.best["state"] for each in group]
     ends = [each.lattice.best["end"].astype(float) for each in group]
-    if sum(own[-1] for own in ends) < _FEW_FRAMES:
-        ends = _averaged(
-            ends,
-            states,
-            acoustic.final_gmms,
-            acoustic.transitions,
-            [h.features for h in group],
-            _MODEL_SCALE,
-        )
+    if sum(each.frames.seconds for each in group) < _FEW_SECONDS:
+        model, features = (acoustic.final_gmms, acoustic.transitions), [e.features for e in group]
+        ends = _averaged(ends, paths, *model, features, _MODEL_SCALE)
     # A long recording may have many speakers, so each piece keeps a little of its own mean.
-    prior, prior_weight = acoustic.projection.prior_mean, acoustic.projection.prior_weight
-    mean = channel_mean([each.frames for each in group], prior, prior_weight)
-    clips = [_plain(h.frames.values - channel_mean([h.frames], mean, prior_weight)) for h in group]
-    monophone_states = [acoustic.tying.monophone_state[path] for path in states]
-    plain = _fitted(clips, monophone_states, ends, acoustic.tying)
-    return list(
-        map(
-            _pulled,
-            _averaged(
-                ends,
-                monophone_states,
-                plain,
-                TransitionModel.flat(plain.states),
-                clips,
-                _PLAIN_SCALE,
-            ),
-            clips,
-        )
+    frames, weight = [each.frames for each in group], acoustic.projection.prior_weight
+    mean = channel_mean(frames, acoustic.projection.prior_mean, weight)
+    clips = [_plain(each.values - channel_mean([each], mean, weight)) for each in frames]
+    steps = tying.states_per_phone
+    phones = [tying.monophone_state[path[::steps]] // steps for path in paths]
+    whole = [len(path) // steps for path in paths]  # A path may stop in the middle of a phone.
+    paths = [(own[:, None] * _STATES + np.arange(_STATES, dtype="i4")).ravel() for own in phones]
+    ends = [finer * _redivided(own, steps) for own in ends]
+    limits = [_limits(own, each, finer) for own, each in zip(ends, frames, strict=True)]
+    for _ in range(_ROUNDS if finer > 1 else 1):  # Longer frames give a rougher start.
+        gmms = _fitted(clips, paths, ends, len(acoustic.phones) * _STATES)
+        ends = _averaged(ends, paths, gmms, TransitionModel.flat(gmms.states), clips, _PLAIN_SCALE)
+        ends = [own.clip(*limit) for own, limit in zip(ends, limits, strict=True)]
+    return [
+        _pulled(own, clip).clip(*limit)[_STATES - 1 :: _STATES][:count] / finer
+        for own, clip, limit, count in zip(ends, clips, limits, whole, strict=True)
+    ]
+
+
+def _limits(ends: Ends, frames: Frames, finer: int) -> tuple[Ends, Ends]:
+    """How far each end may move: a little, and at most halfway to where the clock jumps."""
+    jumps = finer * (1 + np.flatnonzero(np.diff(frames.starts) > 1.5 * frames.step))
+    walls = np.r_[-np.inf, jumps, np.inf]
+    before, after = walls[walls.searchsorted(ends, "right") - 1], walls[walls.searchsorted(ends)]
+    return ends - np.minimum((ends - before) / 2, _REACH), ends + np.minimum(
+        (after - ends) / 2, _REACH
     )
 
 
-def _plain(cepstra: Features) -> Features:
+def _redivided(ends: Ends, steps: int) -> Ends:
+    """The ends of `_STATES` states a phone, from those of `steps` states."""
+    wanted = np.arange(1, math.ceil(len(ends) / steps) * _STATES + 1) * steps / _STATES
+    return np.asarray(np.interp(wanted, np.arange(len(ends) + 1), np.append(0, ends)))
+
+
+def _plain(values: Features) -> Features:
     """The first cepstra and their slopes, over the fewest frames that have one."""
+    cepstra = values.reshape(-1, Mfcc.size)
     padded = cepstra[np.arange(-1, len(cepstra) + 1).clip(0, len(cepstra) - 1), :_CEPSTRA]
-    both = np.hstack([padded[1:-1], padded[2:] - padded[:-2]])
-    return np.pad(both, [(0, 0), (0, -both.shape[1] % 8)]) if both.shape[1] % 8 else both
+    return np.hstack([padded[1:-1], padded[2:] - padded[:-2]])
 
 
 def _fitted(
     clips: Sequence[Features],
     paths: Sequence[NDArray[np.int32]],
     ends: Sequence[Ends],
-    tying: Tying,
+    count: int,
 ) -> Gmms:
     """One Gaussian for each monophone state, from the frames that the paths give it."""
-    count = len(tying.root)
     lengths = [np.diff(own.round().astype(int), prepend=0) for own in ends]
     states = np.repeat(np.concatenate(paths), np.concatenate(lengths))
     moments = class_moments(np.concatenate(clips), Occupancy.of_path(states, count))
-    return single_gaussians(
-        moments, np.arange(count, dtype=np.int32) // tying.states_per_phone, _SMOOTHING
-    )
+    return single_gaussians(moments, np.arange(count, dtype=np.int32) // _STATES, _SMOOTHING)
 
 
 def _averaged(

@@ -23,9 +23,10 @@ from phonotrellis.recognition.speaker_groups import adaptable
 
 PAUSE, STRAY = -1, -2  # In place of a word's position: silence, and a phone outside the text.
 _WEIGHTS = Weights(pause=-3.0)
+_ENCODER_SCALE = 0.35  # Brings an encoder's log-likelihoods to the scale of the costs here.
 _ROUGH = Pruning(beam=120.0, max_active=400)  # Adapting can bear a few wrong frames.
-_STRICT = DecoderConfig("strict", (_ROUGH,), Pruning(300.0, 40_000, word_end_beam=0.8))
-_FORGIVING = DecoderConfig("forgiving", (_ROUGH,), _ROUGH._replace(beam=200.0))
+_STRICT = Pruning(beam=300.0, max_active=40_000, word_end_beam=0.8)
+_FORGIVING = _ROUGH._replace(beam=200.0)
 _ALLOWANCE = 3.0  # Nats a frame that a right path may lose to the background for a while.
 # Nats lost beyond that, in one run of frames, before a second search may skip words, and before it
 # may also stray from them, which takes far longer.
@@ -53,6 +54,11 @@ class Fitter:
     def __init__(self, model: Model) -> None:
         self._acoustic, self._lexicon = model.acoustic, model.lexicon
         self._background = Background.of(model.acoustic.final_gmms)
+        self._scale = _ENCODER_SCALE if model.acoustic.projection.from_encoder else 1.0
+        self._strictly, self._forgivingly = (
+            DecoderConfig("alignment", (_ROUGH,), each._replace(acoustic_scale=self._scale))
+            for each in (_STRICT, _FORGIVING)
+        )
 
     def fit(
         self, group: Sequence[Frames], sentences: Sequence[Sequence[str]], speaker: str
@@ -83,17 +89,14 @@ class Fitter:
         """Keep a strict path, unless it falls well short of the `expected` scores somewhere."""
         if not len(expected):
             return Fit(decoder, hypothesis, expected)
-        worst = (
-            _worst_run(hypothesis, expected, self._acoustic.tying)
-            if len(hypothesis.scores)
-            else np.inf
-        )
+        losses = self._scale * (expected[: len(hypothesis.scores)] - hypothesis.scores)
+        worst = _worst_run(hypothesis, losses, self._acoustic.tying) if len(losses) else np.inf
         if worst > _MAY_SKIP:
             other = self._forgive(hypothesis, words, straying=worst > _MAY_STRAY)
             if other.lattice.score > hypothesis.lattice.score:
                 other, forced = self._force_skipped(other, words)
-                return Fit(decoder, other, expected - other.scores, forced)
-        return Fit(decoder, _in_order(hypothesis, list(words)), expected - hypothesis.scores)
+                return Fit(decoder, other, self._scale * (expected - other.scores), forced)
+        return Fit(decoder, _in_order(hypothesis, list(words)), losses)
 
     def _sayable(self, words: Sequence[str]) -> dict[int, str]:
         return {at: word for at, word in enumerate(words) if word in self._lexicon}
@@ -104,7 +107,7 @@ class Fitter:
     def _strict(self, sentences: Sequence[Sequence[str]]) -> tuple[Decoder, list[int]]:
         graph, starts = chains(sentences)
         said = self._said(graph.words)
-        return Decoder.build(self._acoustic, graph, said, _WEIGHTS, _STRICT), starts.tolist()
+        return Decoder.build(self._acoustic, graph, said, _WEIGHTS, self._strictly), starts.tolist()
 
     def _forgive(
         self, hypothesis: Hypothesis, words: dict[int, str], *, straying: bool
@@ -114,7 +117,9 @@ class Fitter:
         graph, said = forgiving(len(words), self._said(list(words.values())), phones)
         # With no strict path to fall back on, one that stops in the middle of a word will do.
         cut = not len(hypothesis.scores)
-        decoder = Decoder.build(self._acoustic, graph, said, _WEIGHTS, _FORGIVING, open_ended=cut)
+        decoder = Decoder.build(
+            self._acoustic, graph, said, _WEIGHTS, self._forgivingly, open_ended=cut
+        )
         hypothesis = decoder.final_pass(hypothesis)
         links = hypothesis.lattice.best.copy()
         links["word"] = np.array([*words, *[STRAY] * phones, PAUSE])[links["word"]]
@@ -169,10 +174,10 @@ def _usual_gap(paths: Sequence[Hypothesis], crude: Sequence[NDArray[np.float32]]
     return min(float(np.median(np.concatenate(gaps))), 0.0) if gaps else 0.0
 
 
-def _worst_run(hypothesis: Hypothesis, expected: NDArray[np.float32], tying: Tying) -> float:
+def _worst_run(hypothesis: Hypothesis, losses: NDArray[np.float32], tying: Tying) -> float:
     """The most that any run of frames loses beyond its allowance, leaving out faint noises."""
     counted = hypothesis.frames.speech | tying.is_speech(hypothesis.lattice.states)
-    total = np.cumsum((expected - hypothesis.scores) * counted - _ALLOWANCE, dtype=float)
+    total = np.cumsum(losses * counted - _ALLOWANCE, dtype=float)
     return float((total - np.minimum.accumulate(np.minimum(total, 0))).max())
 
 

@@ -38,6 +38,11 @@ tier = click.option(
     help="A TextGrid or ELAN tier that holds the speech, or a pattern such as 'tx@*'. Repeatable.",
 )
 model = input_file("--model", "MODEL", "A trained model.  [default: built-in English]")
+features = click.option(
+    "--features",
+    metavar="NAME",
+    help="The built-in model's features: whisper-base or mfcc.  [default: whisper-base]",
+)
 lexicon = input_file("--lexicon", "DICT", "Add these entries to the model's dictionary.")
 channel = click.option(
     "--channel", type=click.IntRange(1), metavar="N", help="Use one channel, from 1."
@@ -54,6 +59,7 @@ workers = _together(
 )
 # `decode`, `listen` and `explain` pass these to `Recognizer.load`, under the same names.
 decoding = _together(
+    features,
     lexicon,
     click.option(
         "--add-words", is_flag=True, help="Add --lexicon's new words to the language model."

@@ -10,6 +10,7 @@ from phonotrellis.outputs.writing import Output
 @_options.corpus
 @_options.tier
 @_options.model
+@_options.features
 @_options.lexicon
 @_options.channel
 @_options.output("ctm")
@@ -18,6 +19,7 @@ def command(
     corpus: tuple[str, ...],
     tier: tuple[str, ...],
     model: str | None,
+    features: str | None,
     lexicon: str | None,
     channel: int | None,
     format: str,
@@ -35,6 +37,6 @@ def command(
     output = Output(format, out, overwrite=overwrite, inputs=[*_output.inputs(), *found.sources])
     output.expect(recording_names(found.utterances, f".{format}"))
     # Alignment needs no language model, so a dictionary's new words call for no warning.
-    recognizer = Recognizer.load(model, lexicon=lexicon, phones=True)
+    recognizer = Recognizer.load(model, features=features, lexicon=lexicon, phones=True)
     results = recognizer.align_files(found, channel=channel, jobs=jobs, cluster=cluster)
     return _output.write(results, output)

@@ -4,19 +4,28 @@ import json
 
 import click
 
+from phonotrellis.commands import _options
+
+_PRIVACY = "It holds no audio, but --dictionary and --arpa reveal words and phrases of its text."
+
 
 @click.command()
 @click.argument("model", required=False)
+@_options.features
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @click.option("--dictionary", is_flag=True, help="Print the model's dictionary.")
 @click.option("--arpa", is_flag=True, help="Print the model's language model.")
-def command(model: str | None, as_json: bool, dictionary: bool, arpa: bool) -> None:
+def command(
+    model: str | None, features: str | None, as_json: bool, dictionary: bool, arpa: bool
+) -> None:
     """Describe a model, by default the built-in one."""
     from phonotrellis.recognizer import Recognizer
 
     if as_json + dictionary + arpa > 1:
         raise click.UsageError("give only one of --json, --dictionary and --arpa")
-    loaded = Recognizer.load(model)
+    if model is None and (dictionary or arpa):  # The built-in models share these.
+        features = "mfcc"
+    loaded = Recognizer.load(model, features=features)
     facts = loaded.info()
     if dictionary or arpa:
         click.echo(
@@ -33,4 +42,4 @@ def command(model: str | None, as_json: bool, dictionary: bool, arpa: bool) -> N
             f"{each['pass'] + ' pass':22}beam {each['beam']:.0f}, {each['max_active']} paths"
             for each in passes
         ]
-        click.echo("\n".join([*rows, "", *notes]))
+        click.echo("\n".join([*rows, "", *notes, _PRIVACY]))

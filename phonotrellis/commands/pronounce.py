@@ -44,9 +44,10 @@ def command(
     elif lexicon:
         known, g2p, phones = Lexicon.read(lexicon), G2p(), None
     else:
+        from phonotrellis.model.built_in import english
         from phonotrellis.model.speech_model import Model
 
-        trained = Model.load(model)
+        trained = english("mfcc") if model is None else Model.load(model)
         known, g2p, phones = trained.lexicon, trained.g2p, trained.acoustic.phones
 
     found = []

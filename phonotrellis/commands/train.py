@@ -10,14 +10,18 @@ from phonotrellis.training.stages import STAGES
 
 @click.command()
 @_options.corpus
+@_options.tier
 @click.option("--out", metavar="MODEL", required=True, help="The model file to write.")
 @_options.input_file("--lexicon", "DICT", "Pronunciations.  [default: English, or the letters]")
 @click.option("--letters", is_flag=True, help="Use the letters as phones, whatever the language.")
 @_options.input_file("--spelling", "RULES", "Use the letters as phones, with these rules.")
 @_options.n_gram
 @click.option(
-    "--until", type=click.Choice(STAGES), default=STAGES[-1], help="Stop after this stage."
+    "--features",
+    metavar="NAME",
+    help="mfcc, whisper-tiny, -base or -small, or a Whisper folder.  [default: whisper-base]",
 )
+@click.option("--until", type=click.Choice(STAGES), help="Stop after this stage.")
 @click.option("--rate", type=int, metavar="HZ", help="[default: the corpus's lowest, up to 16000]")
 @_options.workers
 def command(corpus: tuple[str, ...], **options: Any) -> int:

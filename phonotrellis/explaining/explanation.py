@@ -17,13 +17,13 @@ from phonotrellis.explaining.beam import RivalWord, Trellis
 from phonotrellis.explaining.readings import Reading
 from phonotrellis.outputs.escapes import one_line
 from phonotrellis.outputs.files import replacing
+from phonotrellis.outputs.guard import check_destination
 from phonotrellis.results import Result
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _TIE = 0.05  # Nats; anything less is printed as zero.
-WORD_COLUMNS = 1, 4  # Of `Explanation.cells`; the others hold numbers.
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,8 @@ class Explanation:
     `result` is what `decode` gives. `samples`, at `rate`, begin `start` seconds into the recording.
     Print it for the table.
     """
+
+    WORD_COLUMNS = 1, 4  # Of `cells`; the others hold numbers.
 
     result: Result = field(repr=False)
     heard: Reading
@@ -116,7 +118,7 @@ class Explanation:
             padded = []
             for column, (cell, width) in enumerate(zip(cells, widths, strict=True)):
                 gap = " " * (width - cell_len(cell))
-                padded.append(f" {cell}{gap}" if column in WORD_COLUMNS else gap + cell)
+                padded.append(f" {cell}{gap}" if column in self.WORD_COLUMNS else gap + cell)
             lines.append("  ".join(padded).rstrip())
         return "\n".join([*lines, "", self.legend, self.verdict])
 
@@ -133,9 +135,14 @@ class Explanation:
         return page(self)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the picture to a .png file, or the page to an .html file."""
+        """Write the picture to a .png file, or the page to an .html file.
+
+        Args:
+            path: The file, whose suffix says which to write.
+        """
         from phonotrellis.plots.speech import rendered
 
+        check_destination(path, "picture")
         content = rendered(self.figure(), "png") if is_picture(path) else self.html().encode()
         with replacing(path) as file:
             file.write(content)

@@ -5,13 +5,16 @@ from base64 import b64encode
 from hashlib import sha256
 from html import escape
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import soundfile
 
-from phonotrellis.explaining.explanation import WORD_COLUMNS, Explanation
 from phonotrellis.outputs.escapes import one_line
 from phonotrellis.plots.speech import HEARD, RIVAL, plot_explanation, rendered
+
+if TYPE_CHECKING:
+    from phonotrellis.explaining.explanation import Explanation
 
 _PIXELS_AN_INCH = 96
 _STYLE = f"""
@@ -67,7 +70,7 @@ _POLICY = (
 )
 
 
-def page(explanation: Explanation) -> str:
+def page(explanation: "Explanation") -> str:
     """The whole page. It is made to be passed on, so it names the file without its folders."""
     heard, rival = _text(explanation.heard.text or "(silence)"), ""
     if explanation.rival:
@@ -99,14 +102,14 @@ def _text(text: str) -> str:
     return escape(one_line(text))
 
 
-def _wave(explanation: Explanation) -> str:
+def _wave(explanation: "Explanation") -> str:
     """The samples that the recogniser heard, brought to a level that is easy to listen to."""
     samples, file = explanation.samples, io.BytesIO()
     soundfile.write(file, 0.7 * samples / np.abs(samples).max(), explanation.rate, format="WAV")
     return b64encode(file.getvalue()).decode()
 
 
-def _picture(explanation: Explanation) -> str:
+def _picture(explanation: "Explanation") -> str:
     """The drawing, under a layer for the playhead and a button for each word."""
     figure = plot_explanation(explanation, titled=False)
     drawing = rendered(figure, "svg").decode()
@@ -134,14 +137,14 @@ def _picture(explanation: Explanation) -> str:
     return f'<div id="picture" {width}>{drawing[drawing.index("<svg") :]}{"".join(layers)}</div>'
 
 
-def _table(explanation: Explanation) -> str:
+def _table(explanation: "Explanation") -> str:
     lines = []
     for number, cells in enumerate(explanation.cells()):
         tag = "td" if number else "th"
         differs = number and explanation.rival and (cells[-1] or cells[1] != cells[4])
         lines.append('<tr class="differs">' if differs else "<tr>")
         for column, cell in enumerate(cells):
-            kind = ' class="words"' if column in WORD_COLUMNS else ""
+            kind = ' class="words"' if column in explanation.WORD_COLUMNS else ""
             lines.append(f"<{tag}{kind}>{_text(cell)}</{tag}>")
         lines.append("</tr>\n")
     return "".join(lines)

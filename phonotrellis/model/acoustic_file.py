@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from phonotrellis.audio.features.encoder import EncoderFrontEnd
 from phonotrellis.audio.features.front_end import FrontEnd
 from phonotrellis.audio.features.mfcc import Mfcc
 from phonotrellis.audio.features.normalisation import CONTEXT
+from phonotrellis.audio.features.whisper import WhisperEncoder
 from phonotrellis.decoder.acoustic.fmllr import FmllrPrior
 from phonotrellis.decoder.acoustic.gmm import Gmms
 from phonotrellis.decoder.acoustic.transitions import TransitionModel
@@ -19,6 +21,7 @@ from phonotrellis.model.acoustic_model import AcousticModel, Projection
 from phonotrellis.model.archive import part, under
 
 MOST_PHONES = 20_000
+ENCODER = "front_end/encoder"  # What the names of an encoder's arrays start with.
 _MOST_STATES_PER_PHONE = 5
 _PARTS = "projection", "tying", "transitions", "gmms", "fmllr_prior", "adapted_gmms"
 
@@ -33,13 +36,15 @@ def pack(model: AcousticModel) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]
     return {"front_end": settings, "lowest_rate": model.lowest_rate, "phones": model.phones}, arrays
 
 
-def unpack(header: dict[str, Any], arrays: Arrays) -> AcousticModel:
-    """Check and load what `pack` returned."""
+def unpack(
+    header: dict[str, Any], arrays: Arrays, encoder: WhisperEncoder | None = None
+) -> AcousticModel:
+    """Check and load what `pack` returned. An `encoder` stands in for one that was left out."""
     settings: Any = header.get("front_end")
     phones: Any = header.get("phones")
     require(isinstance(settings, dict) and isinstance(phones, list), "header")
     require(2 <= len(phones) <= MOST_PHONES and all(type(p) is str for p in phones), "phone list")
-    front_end = Mfcc.unpack(settings, part(arrays, "front_end"))
+    front_end = _front_end(settings, part(arrays, "front_end"), encoder)
     projection = _projection(part(arrays, "projection"), front_end)
     tying, size = _tying(part(arrays, "tying"), len(phones)), projection.matrix.shape[1]
     states, prior = len(tying.monophone_state), part(arrays, "fmllr_prior")
@@ -57,13 +62,29 @@ def unpack(header: dict[str, Any], arrays: Arrays) -> AcousticModel:
     )
 
 
+def _front_end(
+    settings: dict[str, Any], arrays: Arrays, encoder: WhisperEncoder | None
+) -> FrontEnd:
+    mfcc, name = Mfcc.unpack(settings, arrays), settings.get("name")
+    require(type(name) is str, "header: front end")
+    if name == mfcc.name:
+        return mfcc
+    encoder = encoder or WhisperEncoder.from_arrays(str(name), part(arrays, "encoder"))
+    return EncoderFrontEnd(mfcc, encoder)
+
+
 def _projection(arrays: Arrays, front_end: FrontEnd) -> Projection:
     size = front_end.size
-    matrix = _floats(arrays, "matrix", size * (2 * CONTEXT + 1) + 1, None)
+    matrix = _floats(arrays, "matrix", None, None)
+    from_encoder = bool(checked_array(arrays, "from_encoder", "b1", [1])[0])
+    inputs = (
+        [front_end.hidden_size] if from_encoder else range(size, size * (2 * CONTEXT + 2), 2 * size)
+    )
+    require(len(matrix) > 1 and len(matrix) - 1 in inputs, "projection")
     weight = _floats(arrays, "prior_weight", size, size)
     require(matrix.shape[1] in range(8, 257, 8), "projection")
     require(np.linalg.eigvals(weight).real.min() > 0.5, "projection")
-    return Projection(_floats(arrays, "prior_mean", size), weight, matrix)
+    return Projection(_floats(arrays, "prior_mean", size), weight, matrix, from_encoder)
 
 
 def _tying(arrays: Arrays, phones: int) -> Tying:

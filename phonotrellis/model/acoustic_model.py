@@ -1,7 +1,7 @@
 """The acoustic model: a front end, a projection to features, and phone HMMs that emit those."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,23 +19,34 @@ SILENCE_NAME = "<sil>"
 
 @dataclass(frozen=True)
 class Projection:
-    """Frames to features: mean normalisation, splicing, and an affine `matrix` of deltas or LDA.
+    """Frames to features, by an affine `matrix` whose last row is the offset: deltas, or LDA.
 
-    `prior_mean` and `prior_weight` are as for `channel_mean`. The matrix's last row is the offset.
+    If `from_encoder`, it multiplies the encoder's states. Otherwise it multiplies spliced cepstra,
+    less their channel's mean, for which `prior_mean` and `prior_weight` are as in `channel_mean`.
     """
 
     prior_mean: NDArray[np.float32]
     prior_weight: NDArray[np.float32]
     matrix: NDArray[np.float32]
+    from_encoder: bool = False
 
-    def inputs(self, frames: Frames) -> Features:
-        """What the matrix multiplies, for a recording on its own."""
-        return splice(frames.values - channel_mean([frames], self.prior_mean, self.prior_weight))
+    def inputs(self, group: Sequence[Frames]) -> Iterator[Features]:
+        """What the matrix multiplies, for recordings that share a microphone."""
+        if self.from_encoder:
+            return (each.hidden.astype(np.float32) for each in group)
+        mean = channel_mean(group, self.prior_mean, self.prior_weight)
+        reach = (len(self.matrix) - 1) // len(mean) // 2
+        return (splice(each.values - mean, reach) for each in group)
 
     def features(self, group: Sequence[Frames]) -> list[Features]:
         """The features of recordings that share a microphone."""
-        mean = channel_mean(group, self.prior_mean, self.prior_weight)
-        return [apply(self.matrix, splice(frames.values - mean)) for frames in group]
+        return [apply(self.matrix, each) for each in self.inputs(group)]
+
+    def then(self, transform: NDArray[np.floating]) -> "Projection":
+        """This projection followed by an affine transform."""
+        matrix = self.matrix @ transform[:-1]
+        matrix[-1] += transform[-1]
+        return replace(self, matrix=matrix.astype(np.float32))
 
 
 @dataclass(frozen=True)

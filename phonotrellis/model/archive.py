@@ -23,20 +23,28 @@ _DAMAGE = zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, Runtim
 
 
 def write_archive(
-    path: str | os.PathLike[str], header: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]
+    path: str | os.PathLike[str],
+    header: Mapping[str, Any],
+    arrays: Mapping[str, NDArray[Any]],
+    *,
+    like: str | os.PathLike[str] | None = None,
 ) -> None:
-    """Replace `path` in one step. The same content always gives the same bytes."""
+    """Replace `path` in one step. The same content always gives the same bytes.
+
+    The file takes the permissions of `like`, if that exists.
+    """
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps(header, indent=1))
         for name, array in arrays.items():
             member = io.BytesIO()
-            np.save(member, np.ascontiguousarray(array), allow_pickle=False)
+            array = np.ascontiguousarray(array)
+            np.save(member, array, allow_pickle=False)
             # Measured numbers barely deflate, and are quicker to read as they are.
             measured = array.dtype.kind == "f" or array.dtype == np.int8
             packing = zipfile.ZIP_STORED if measured else zipfile.ZIP_DEFLATED
             archive.writestr(zipfile.ZipInfo(f"{name}.npy"), member.getvalue(), packing)
-    with replacing(path) as file:
+    with replacing(path, like=like) as file:
         file.write(content.getvalue())
 
 

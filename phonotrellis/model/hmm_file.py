@@ -18,6 +18,7 @@ from phonotrellis.decoder.hmm.emissions.base import Emissions
 from phonotrellis.decoder.hmm.emissions.repeated import Repeated
 from phonotrellis.errors import PhonotrellisError
 from phonotrellis.model.archive import Archive, write_archive
+from phonotrellis.outputs.guard import check_destination
 
 Model = hmm.HMM | hmm.HigherOrderHMM | hmm.FactoredHMM | hmm.SemiMarkovHMM
 
@@ -45,6 +46,7 @@ def save_hmm(model: Model, path: str | os.PathLike[str]) -> None:
     """
     if not isinstance(model, Model):
         raise PhonotrellisError(f"{path}: cannot save a {type(model).__name__}; pass the model")
+    check_destination(path, "HMM")
     arrays: list[NDArray[Any]] = []
     try:
         structure = json.dumps(_describe(model, arrays)).encode()

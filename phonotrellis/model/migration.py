@@ -2,8 +2,10 @@
 
 from typing import Any
 
+import numpy as np
+
 from phonotrellis.audio.features.mfcc import Mfcc
-from phonotrellis.errors import checked_number, require
+from phonotrellis.errors import checked_array, checked_number, require
 from phonotrellis.lexicon.arrays import Arrays
 from phonotrellis.model.archive import under
 
@@ -19,11 +21,13 @@ _FORMAT_1_NAMES = {
 
 def from_format_1(header: dict[str, Any], arrays: Arrays) -> tuple[dict[str, Any], Arrays]:
     """Format 1 had other names, no mel filters, and the same transitions in both sets of GMMs."""
-    require(isinstance(header.get("front_end"), dict) and "mixtures/stay" in arrays, "header")
+    require(isinstance(header.get("front_end"), dict), "header")
     settings, filters = Mfcc.at(checked_number(header["front_end"], "rate", 4000, 48000)).pack()
     renamed = {
         "/".join(_FORMAT_1_NAMES.get(word, word) for word in name.split("/")): array
         for name, array in arrays.items()
     }
-    added = under("front_end", filters) | {"transitions/self_loop": arrays["mixtures/stay"]}
-    return header | {"front_end": settings}, renamed | added
+    added = under("front_end", filters)
+    added["transitions/self_loop"] = checked_array(arrays, "mixtures/stay", "f4", [None])
+    added["projection/from_encoder"] = np.array([False])
+    return header | {"front_end": settings, "calibration": 0.0}, renamed | added

@@ -3,9 +3,10 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any
+
+from numpy.typing import NDArray
 
 from phonotrellis.errors import PhonotrellisError, checked_number, require
 from phonotrellis.lexicon.arrays import Arrays
@@ -18,7 +19,6 @@ from phonotrellis.model.archive import Archive, part, under, write_archive
 
 KIND = "phonotrellis model"
 FORMAT = 2
-BUILT_IN = Path(__file__).parents[1] / "english.model"
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,7 @@ class Model:
     """Acoustic model, lexicon and language model. `notes` are lines about its making, for `info`.
 
     The words of `phone_language` are the numbers of phones, since phones may differ only in case.
+    `calibration` is added to the log-odds of each word's confidence, under this language model.
     """
 
     acoustic: AcousticModel
@@ -35,12 +36,12 @@ class Model:
     phone_language: NgramModel
     lm_weight: float
     word_penalty: float
-    notes: tuple[str, ...] = field(default=())
+    notes: tuple[str, ...] = ()
+    calibration: float = 0.0
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str] | None = None) -> "Model":
-        """Read a model file or, with no path, the built-in English model."""
-        path = BUILT_IN if path is None else path
+    def load(cls, path: str | os.PathLike[str]) -> "Model":
+        """Read a model file of any released format."""
         with naming(path):
             arrays: Arrays
             header, arrays = Archive.open(path)
@@ -51,25 +52,42 @@ class Model:
                 raise PhonotrellisError(f"{newer}; upgrade phonotrellis")
             if version == 1:
                 header, arrays = migration.from_format_1(header, arrays)
-            notes: Any = header.get("notes")
-            require(isinstance(notes, list) and all(type(n) is str for n in notes), "header: notes")
-            acoustic = acoustic_file.unpack(header, arrays)
-            phone_language = NgramModel.from_arrays(part(arrays, "phone_language"))
-            numbers = map(str, range(1, len(acoustic.phones)))
-            require(set(phone_language.words) <= set(numbers), "phone language model")
-            return cls(
-                acoustic,
-                Lexicon.from_arrays(part(arrays, "lexicon")),
-                G2p(part(arrays, "letter_to_sound"), part(arrays, "spelling"), str(path)),
-                NgramModel.from_arrays(part(arrays, "language")),
-                phone_language,
-                checked_number(header, "lm_weight", 0.0, 1000.0),
-                checked_number(header, "word_penalty", -1000.0, 1000.0),
-                tuple(notes),
+            return cls.unpack(
+                header, arrays, arrays, acoustic_file.unpack(header, arrays), str(path)
             )
 
-    def save(self, path: str | os.PathLike[str], *, halved: bool = False) -> None:
-        """Write the file in one step. `halved` keeps the large tables in half precision."""
+    @classmethod
+    def unpack(
+        cls,
+        header: dict[str, Any],
+        arrays: Arrays,
+        words: Arrays,
+        acoustic: AcousticModel,
+        source: str,
+    ) -> "Model":
+        """Check and load the rest of what `pack` returned.
+
+        The lexicon, G2P and language model are in `words`. Errors in G2P will name the `source`.
+        """
+        notes: Any = header.get("notes")
+        require(isinstance(notes, list) and all(type(n) is str for n in notes), "header: notes")
+        phone_language = NgramModel.from_arrays(part(arrays, "phone_language"))
+        numbers = map(str, range(1, len(acoustic.phones)))
+        require(set(phone_language.words) <= set(numbers), "phone language model")
+        return cls(
+            acoustic,
+            Lexicon.from_arrays(part(words, "lexicon")),
+            G2p(part(words, "letter_to_sound"), part(words, "spelling"), source),
+            NgramModel.from_arrays(part(words, "language")),
+            phone_language,
+            checked_number(header, "lm_weight", 0.0, 1000.0),
+            checked_number(header, "word_penalty", -1000.0, 1000.0),
+            tuple(notes),
+            checked_number(header, "calibration", -100.0, 100.0),
+        )
+
+    def pack(self, *, halved: bool = False) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+        """The header and the arrays. `halved` keeps the large tables in half precision."""
         header, arrays = acoustic_file.pack(self.acoustic)
         if halved:
             large = ("/means", "/variances", "/precisions", "/semi_tied")
@@ -78,9 +96,12 @@ class Model:
             arrays |= under(name, getattr(self, name).to_arrays())
         arrays |= under("letter_to_sound", self.g2p.letter_to_sound)
         arrays |= under("spelling", self.g2p.spelling)
-        weights = {"lm_weight": float(self.lm_weight), "word_penalty": float(self.word_penalty)}
-        header = {"kind": KIND, "format": FORMAT, "notes": self.notes} | weights | header
-        write_archive(path, header, arrays)
+        numbers = {n: float(getattr(self, n)) for n in ("lm_weight", "word_penalty", "calibration")}
+        return {"kind": KIND, "format": FORMAT, "notes": self.notes} | numbers | header, arrays
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the file in one step."""
+        write_archive(path, *self.pack())
 
     def pronounce(self, words: Iterable[str]) -> Lexicon:
         """The words' entries in the dictionary, and guesses for those that it lacks."""
@@ -111,20 +132,6 @@ class Model:
             "word_penalty": self.word_penalty,
             "notes": list(self.notes),
         }
-
-
-def check_destination(out: str | os.PathLike[str]) -> None:
-    """Refuse, before any work is done, a place where a model cannot go or would destroy a file."""
-    path = Path(out)
-    if path.is_dir():
-        raise PhonotrellisError(f"{out}: is a folder; name a file for the model")
-    if path.is_file() and path.stat().st_size:
-        with path.open("rb") as file:
-            if file.read(41)[30:] != b"header.json":
-                raise PhonotrellisError(f"{out}: exists and is not a model; choose another name")
-    folder = next(parent for parent in path.absolute().parents if parent.exists())
-    if not folder.is_dir() or not os.access(folder, os.W_OK):
-        raise PhonotrellisError(f"{out}: cannot write in {folder}")
 
 
 @contextmanager

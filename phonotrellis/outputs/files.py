@@ -4,7 +4,6 @@ A writer holds a lock on its draft. The system frees that lock however the write
 that can be locked was abandoned.
 """
 
-import math
 import os
 import re
 import stat
@@ -69,12 +68,11 @@ def replacing(
         raise PhonotrellisError(f"{path}: cannot write: {error.strerror}") from error
 
 
-def remove_drafts(path: PathLike, before: float = math.inf) -> None:
+def remove_drafts(path: PathLike) -> None:
     """Remove the abandoned drafts of a file, or of every file in a folder.
 
     Args:
         path: The file or the folder.
-        before: Spare drafts that were changed at or after this `time.time()`.
     """
     target = Path(os.path.realpath(path))
     folder = target if target.is_dir() else target.parent
@@ -82,8 +80,7 @@ def remove_drafts(path: PathLike, before: float = math.inf) -> None:
         for match in filter(None, map(_DRAFT.fullmatch, os.listdir(folder))):
             if folder == target or match[1] == target.name[:_NAME_LETTERS]:
                 with suppress(OSError):  # It is in use, or someone else's.
-                    if os.path.getmtime(folder / match[0]) < before:
-                        _remove_unless_locked(folder / match[0])
+                    _remove_unless_locked(folder / match[0])
 
 
 def _remove_unless_locked(draft: Path) -> None:

@@ -2,12 +2,14 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
-from typing import Protocol
+from typing import Any, Protocol
 
-from phonotrellis.corpora import Utterance
+from phonotrellis.corpora import Corpus, Utterance
+from phonotrellis.corpora.reading import TierNames
 from phonotrellis.parallel.workers import Workers
+from phonotrellis.recognition.channels import with_channels
 from phonotrellis.recognition.speaker_groups import by_speaker
 from phonotrellis.results import Result
 
@@ -18,6 +20,16 @@ class Job(Protocol):
     """What is done with a group of utterances. `workers` may share out the pieces of a long one."""
 
     def __call__(self, group: Sequence[Utterance], workers: Workers) -> list[Result]: ...
+
+
+def as_corpus(
+    read: Callable[..., Corpus], given: Sequence[Any], tier: TierNames, channel: int | None = None
+) -> Corpus:
+    """One `Corpus` as it is, or else what `read` finds at some paths, with speakers' channels."""
+    corpus = (
+        given[0] if len(given) == 1 and isinstance(given[0], Corpus) else read(*given, tier=tier)
+    )
+    return corpus if channel else with_channels(corpus)
 
 
 def run_batch(

@@ -38,7 +38,7 @@ class Decoder:
     """An acoustic model joined to a word graph. Threads may share it.
 
     The beams of `config` are in nats. If `open_ended`, as under an n-gram, a recording may stop in
-    the middle of a word.
+    the middle of a word. `calibration` is as in `Model`.
     """
 
     acoustic: AcousticModel
@@ -47,6 +47,7 @@ class Decoder:
     weights: Weights
     config: DecoderConfig
     open_ended: bool
+    calibration: float = 0.0
     _workspace: _Workspace = field(default_factory=_Workspace, repr=False)
 
     @classmethod
@@ -59,10 +60,11 @@ class Decoder:
         config: DecoderConfig,
         *,
         open_ended: bool = False,
+        calibration: float = 0.0,
     ) -> "Decoder":
         """Make the lexical tree of a word graph's pronunciations."""
         tree = make_lexical_tree(graph, pronunciations, acoustic.tying, weights)
-        return cls(acoustic, graph, tree, weights, config, open_ended)
+        return cls(acoustic, graph, tree, weights, config, open_ended, calibration)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Decoder, tuple(getattr(self, each.name) for each in fields(self)[:-1])

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from phonotrellis.audio.features.front_end import Frames
 from phonotrellis.corpora import Utterance
 from phonotrellis.parallel.workers import Workers
+from phonotrellis.recognition.channels import in_turns
 from phonotrellis.recognition.decoder import Decoder
 from phonotrellis.recognition.hypothesis import Hypothesis
 from phonotrellis.recognition.passes import later_passes
@@ -32,14 +33,25 @@ class Decoding:
 
     def results(self, recordings: Sequence[Recording], workers: Workers) -> list[Result]:
         """A result for each recording, with an error in place of words if it cannot be read."""
+        channels = [recording.channels() for recording in recordings]
+        whole = iter(self._results([each[0] for each in channels if len(each) == 1], workers))
+        return [
+            in_turns([self._results([one], workers)[0] for one in each])
+            if len(each) > 1
+            else next(whole)
+            for each in channels
+        ]
 
+    def _results(self, recordings: Sequence[Recording], workers: Workers) -> list[Result]:
         def decode(groups: Iterator[list[Frames]], speaker: str) -> Iterator[list[Result]]:
             if self.adapt:  # Groups are few and long, so the workers share the pieces of each.
                 return (self._decode(group, speaker, workers) for group in groups)
             return workers.stream(self._decode, groups, speaker, Workers(1))
 
         pieces = (recording.pieces() for recording in recordings)
-        return grouped_results(recordings, pieces, decode, alone=not self.adapt)
+        return (
+            grouped_results(recordings, pieces, decode, alone=not self.adapt) if recordings else []
+        )
 
     def _decode(self, group: list[Frames], speaker: str, workers: Workers) -> list[Result]:
         decoder = self.decoder

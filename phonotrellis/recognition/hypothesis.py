@@ -43,7 +43,7 @@ class Hypothesis:
     ) -> list[tuple[int, tuple[Phone, ...], float]]:
         """For each word: its number among the path's spans, its phones, and its log-likelihood.
 
-        `ends` are finer estimates, in frames, of where the path leaves each state.
+        `ends` are finer estimates, in frames, of where the path leaves each phone.
         """
         best, names = self.lattice.best, acoustic.phones
         monophone_state = acoustic.tying.monophone_state[best["state"]]
@@ -51,7 +51,7 @@ class Hypothesis:
         last = monophone_state % steps == steps - 1
         last_steps, phones = best[last], (monophone_state[last] // steps).tolist()
         edges = np.append(0, last_steps["end"])
-        exact = edges if ends is None else np.append(0, ends[last]).round(3)
+        exact = edges if ends is None else np.append(0, ends).round(3)
         clock, step = self.frames.starts, self.frames.step  # It jumps over digital silence.
         after, before = exact[:-1].astype(int), np.ceil(exact[1:]).astype(int) - 1
         begins = (clock[after] + (exact[:-1] - after) * step).round(4).tolist()

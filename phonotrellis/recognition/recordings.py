@@ -3,13 +3,14 @@
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from numpy.typing import ArrayLike
 
 from phonotrellis.audio.features.front_end import Frames
-from phonotrellis.audio.features.voice_activity import Samples, pieces
-from phonotrellis.audio.reading.samples import Resampler, as_mono
+from phonotrellis.audio.features.voice_activity import pieces
+from phonotrellis.audio.reading.channels import separate_channels, without_crosstalk
+from phonotrellis.audio.reading.samples import Resampler, Samples, as_mono
 from phonotrellis.audio.reading.sources import open_audio
 from phonotrellis.corpora import Utterance
 from phonotrellis.errors import PhonotrellisError
@@ -35,12 +36,27 @@ class Recording:
         self.utterance = audio if isinstance(audio, Utterance) else None
         self.channel = (self.utterance and self.utterance.channel) or channel
         self.start = self.utterance.start if self.utterance else 0.0
-        self._samples = 0
+        self._samples, self._crosstalk = 0, False
+
+    def channels(self) -> list["Recording"]:
+        """Itself or, if its channels hold different speech and none was chosen, one for each."""
+        if self.channel or hasattr(self._audio, "read") or isinstance(self._audio, bytes):
+            return [self]
+        source, end = self._source
+        numbers = separate_channels(source, self.start, end, rate=self._rate)
+        apart = [Recording(self._acoustic, self._audio, self._rate, each) for each in numbers]
+        for each in apart:
+            each._crosstalk = True
+        return apart or [self]
 
     def blocks(self) -> Iterator[Samples]:
         """The samples, in order."""
-        self._samples = 0
-        for block in self._read():
+        self._samples, blocks = 0, self._read()
+        if self._crosstalk and self.channel:
+            (source, end), rate = self._source, self._acoustic.front_end.rate
+            where = source, self.channel, self.start, end
+            blocks = without_crosstalk(blocks, rate, *where, rate=self._rate)
+        for block in blocks:
             self._samples += len(block)
             yield block
 
@@ -65,13 +81,17 @@ class Recording:
             start=self.start,
         )
 
+    @property
+    def _source(self) -> tuple[Any, float | None]:
+        """The path or the array, and where the utterance ends in it."""
+        return (self.utterance.path, self.utterance.end) if self.utterance else (self._audio, None)
+
     def _read(self) -> Iterator[Samples]:
         wanted, utterance = self._acoustic.front_end.rate, self.utterance
         if utterance or hasattr(self._audio, "read"):
-            source = utterance.path if utterance else self._audio
-            with open_audio(source, raw_rate=None if utterance else self._rate) as audio:  # type: ignore[arg-type]
+            source, end = self._source
+            with open_audio(source, raw_rate=None if utterance else self._rate) as audio:
                 check_band(self._acoustic, audio.rate, f"{utterance.path}: " if utterance else "")
-                end = utterance.end if utterance else None
                 yield from audio.blocks(wanted, channel=self.channel, start=self.start, end=end)
             return
         if self._rate is None:

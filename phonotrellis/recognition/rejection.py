@@ -9,17 +9,21 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from phonotrellis.recognition.confidence import sigmoid
 from phonotrellis.recognition.decoder import Decoder
 from phonotrellis.recognition.hypothesis import Hypothesis
 from phonotrellis.recognition.transcribing import transcribe
 from phonotrellis.results import Result
 
 THRESHOLD = 0.5
-_EVEN = 0.1  # Nats lost a frame, at which words are as likely to have been said as not.
-_SPARE_FRAMES = 10  # Added to a length, since a few frames prove little.
-# A phone loop follows an accent better than words can, the more so the more states they have. So an
-# utterance may lose some more: nats for the root of the number of states, up to a most for a frame.
-_LEEWAY, _MOST_LEEWAY = 1.25, 1.6
+_SPARE_SECONDS = 0.1  # Added to a length, since a few frames prove little.
+_MOST_EASE = 130.0
+# From scripts/fit_rejection.py: one for each term of `Rejector.evidence`, on cepstra and on an
+# encoder.
+_WEIGHTS = {
+    False: np.array([-0.0143, -0.0084, 1.866]),
+    True: np.array([-0.0055, -0.0301, 3.489]),
+}
 
 
 @dataclass(frozen=True)
@@ -37,18 +41,25 @@ class Rejector:
             return self._spot(hypothesis, result)
         if not result.words or not self.threshold:
             return result
-        match = _match(self._excess(hypothesis))
+        match = self._match(self.evidence(*(each.sum() for each in self.losses(hypothesis))))
         if match < self.threshold:
             return Result()
         words = (replace(word, confidence=min(word.confidence, match)) for word in result.words)
         return replace(result, words=tuple(words))
 
-    def _excess(self, hypothesis: Hypothesis) -> float:
-        """The nats a frame that a whole utterance loses beyond its leeway."""
-        lost, frames = (each.sum() for each in self._losses(hypothesis))
-        span = frames + _SPARE_FRAMES
-        leeway = min(_LEEWAY * self.words.acoustic.final_gmms.states**0.5 / span, _MOST_LEEWAY)
-        return float(lost / span - leeway)
+    def evidence(self, lost: float, seconds: float) -> NDArray[np.float64]:
+        """What a match is judged by, given the nats that so many seconds of words lost.
+
+        The second term is larger where a wrong match comes more easily: for a brief utterance, and
+        a model of many states.
+        """
+        seconds += _SPARE_SECONDS
+        ease = min(self.words.acoustic.gmms.states**0.5 / seconds, _MOST_EASE)
+        return np.array([lost / seconds, ease, 1.0])
+
+    def _match(self, evidence: NDArray[np.float64]) -> float:
+        """The chance that the words were said."""
+        return float(sigmoid(evidence @ _WEIGHTS[self.words.acoustic.projection.from_encoder]))
 
     def _spot(self, hypothesis: Hypothesis, result: Result) -> Result:
         said = tuple(word.word for word in result.words)
@@ -61,17 +72,17 @@ class Rejector:
         if not spans:
             return Result()
         spoken = hypothesis.lattice.spans["word"] >= 0
-        lost, frames = (each[spoken] for each in self._losses(hypothesis))
+        lost, seconds = (each[spoken] for each in self.losses(hypothesis))
         found = []
         for span in spans:
             belief = float(np.mean([word.confidence for word in result.words[span]]))
-            match = min(belief, _match(lost[span].sum() / (frames[span].sum() + _SPARE_FRAMES)))
+            match = min(belief, self._match(self.evidence(lost[span].sum(), seconds[span].sum())))
             if match >= self.threshold:
                 found += [replace(word, confidence=match) for word in result.words[span]]
         return replace(result, words=tuple(found), alternatives=())
 
-    def _losses(self, hypothesis: Hypothesis) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
-        """For each word and silence, the nats lost to the phone loop, and the frames of speech.
+    def losses(self, hypothesis: Hypothesis) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """For each word and silence, the nats lost to the phone loop, and the seconds of speech.
 
         The phones pay for their bigram. Otherwise those of a rich model would beat any words.
         """
@@ -81,9 +92,5 @@ class Rejector:
         paid = self.phones.weights.language * language / max(1, speech.sum())
         edges = np.append(0, hypothesis.lattice.spans["end"])
         lost = np.append(0, (free.scores + paid * speech - hypothesis.scores).cumsum(dtype=float))
-        return np.diff(lost[edges]), np.diff(edges) * (hypothesis.lattice.spans["word"] >= 0)
-
-
-def _match(lost: float) -> float:
-    """The chance, roughly, that words which lose so many nats a frame were said."""
-    return float(1 / (1 + np.exp(np.clip(3 * (lost - _EVEN), -30, 30))))
+        spoken = hypothesis.lattice.spans["word"] >= 0
+        return np.diff(lost[edges]), np.diff(edges) * spoken * hypothesis.frames.step

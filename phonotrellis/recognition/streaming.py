@@ -19,6 +19,8 @@ from phonotrellis.results import Result
 
 _AT_ONCE = 1 << 18  # Samples; a huge chunk is taken in parts, to bound the memory.
 _SETTLED_SECONDS = 4.0  # This much of an utterance shows its level and its channel.
+# Each step of a partial result runs an encoder again, over this much context, so steps are few.
+_ENCODER_CONTEXT_SECONDS, _ENCODER_STEP_SECONDS = 1.5, 0.2
 
 
 class Stream:
@@ -39,7 +41,7 @@ class Stream:
         self._pausing_at: tuple[int, int] | None = None
         self._samples, self._odd_byte, self._ended = 0, b"", False
         # Loading the compiled code takes a second, which the first utterance must not wait for.
-        swell = np.random.default_rng(0).normal(size=self._front_end.rate // 10).astype(np.float32)
+        swell = np.random.default_rng(0).normal(size=self._front_end.rate // 2).astype(np.float32)
         self._decode(Piece(-1.0, swell * np.linspace(0, 1, len(swell), dtype=np.float32)))
 
     def feed(self, samples: ArrayLike | bytes) -> list[Result]:
@@ -125,21 +127,28 @@ class _Partials:
         self._decoder = decoder
         self._search: Search | None = None
         self._span, self._words = (-1, -1), ""
-        self._searched = self._basis = 0.0  # Seconds: searched so far, and heard when it began.
+        # Seconds: searched so far, heard when the search began, and heard at its last step.
+        self._searched = self._basis = self._seconds = 0.0
 
     def words(self, span: tuple[int, int], open_piece: Callable[[], Piece]) -> str:
         """The best words so far of the utterance that covers `span`."""
-        if span == self._span:
-            return self._words
         decoder, sound, samples = self._decoder, self._decoder.acoustic, open_piece().samples
         search = self._search = self._search or Search(decoder.tree)
         seconds = len(samples) / sound.front_end.rate
+        encoded = sound.projection.from_encoder
+        grown = (
+            span[0] != self._span[0] or seconds >= self._seconds + encoded * _ENCODER_STEP_SECONDS
+        )
+        if span == self._span or not grown:
+            return self._words
+        self._seconds = seconds
         # The first frames were normalised on little evidence, so they are redone as it doubles.
         if span[0] != self._span[0] or 2 * self._basis <= min(seconds, 2 * _SETTLED_SECONDS):
             scorer, rough = decoder.scorer(sound.gmms), decoder.config.adaptation_passes[0]
             search.start(decoder.graph.start, scorer, sound.transitions, rough)
             self._searched, self._basis = 0.0, seconds
-        skipped = max(0, int(self._searched - 2 * _SETTLED_SECONDS))
+        context = _ENCODER_CONTEXT_SECONDS if encoded else 2 * _SETTLED_SECONDS
+        skipped = max(0, int(self._searched - context))
         with one_thread_each():
             recording = sound.front_end.frames(samples[skipped * sound.front_end.rate :], skipped)
             (features,) = sound.projection.features([recording])

@@ -147,6 +147,7 @@ def prepare(model: Model, options: Options) -> tuple[Model, WordGraph | None, Ph
         model,
         lexicon=lexicon,
         language=language,
+        calibration=0.0 if options.keys() & {"lm", "text"} else model.calibration,
         lm_weight=float(options.get("lm_weight", model.lm_weight) or 0),
         word_penalty=float(options.get("word_penalty", model.word_penalty) or 0),
     )
@@ -193,7 +194,15 @@ def word_decoder(
         said = said._replace(log_probability=said.log_probability + boost)
     weights = Weights(model.lm_weight, model.word_penalty, _PAUSE)
     config = configured(options or {}, weights.language)
-    return Decoder.build(model.acoustic, words, said, weights, config, open_ended=graph is None)
+    return Decoder.build(
+        model.acoustic,
+        words,
+        said,
+        weights,
+        config,
+        open_ended=graph is None,
+        calibration=0.0 if graph else model.calibration,
+    )
 
 
 def phone_decoder(model: Model, options: Options) -> Decoder:

@@ -36,11 +36,11 @@ def assemble(
         material.g2p,
         language or NgramModel.estimate(sentences, 2),
         NgramModel.estimate(as_phones, 2),
-        *_weights(float(material.seconds[used].sum())),
+        *_weights(acoustic, float(material.seconds[used].sum())),
     )
 
 
-def finished(model: Model, notes: tuple[str, ...]) -> Model:
+def finished(model: Model) -> Model:
     """The model as it is saved, able to pronounce all of its language model's words.
 
     Where letters are the phones, one that only a left-out utterance had would reveal it.
@@ -50,7 +50,7 @@ def finished(model: Model, notes: tuple[str, ...]) -> Model:
         names, kept = model.acoustic.phones, set(model.lexicon.phones)
         names = tuple(name if name in kept or not n else f"<{n}>" for n, name in enumerate(names))
         model = replace(model, acoustic=replace(model.acoustic, phones=names))
-    return replace(model, notes=notes)
+    return model
 
 
 def without(sentences: list[list[str]], held_out: list[list[str]]) -> list[list[str]]:
@@ -70,10 +70,13 @@ def _weighted(lexicon: Lexicon, counts: Mapping[tuple[str, int], float]) -> Lexi
     return lexicon.updated(entries)
 
 
-def _weights(seconds: float) -> tuple[float, float]:
-    """The language weight and word penalty. More audio makes the sound more worth trusting.
+def _weights(acoustic: AcousticModel, seconds: float) -> tuple[float, float]:
+    """The language weight and word penalty. `scripts/fit_weights.py` compares them.
 
-    A lighter language model charges less for each word, and the penalty makes up for it.
+    On cepstra, more audio makes the sound more worth trusting, and the penalty makes up for the
+    lighter language model. On an encoder, more audio mostly makes the scores lie further apart.
     """
+    if acoustic.projection.from_encoder:
+        return round(float(np.clip(23 * (seconds / 600) ** 0.13, 20, 30)), 1), 5.0
     weight = float(np.clip(17 * (seconds / 2400) ** -0.1, 14, 18))
     return round(weight, 1), round(3.3 * (20 - weight), 1)

@@ -3,12 +3,12 @@
 import hashlib
 import logging
 import os
-import time
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from phonotrellis.audio.features.front_end import FrontEnd
 from phonotrellis.decoder.jit.fingerprint import source_fingerprint
 from phonotrellis.errors import PhonotrellisError
 from phonotrellis.model import acoustic_file
@@ -24,24 +24,26 @@ _log = logging.getLogger(__name__)
 class Checkpoint:
     """A file that counts only while the audio, words, dictionary, settings and code stay."""
 
-    def __init__(self, out: PathLike, material: Material, settings: object) -> None:
+    def __init__(self, out: PathLike, material: Material, front_end: FrontEnd, until: str) -> None:
         self._path = Path(out).with_name(f".{Path(out).name}.resume")
-        self._out, self._began = out, time.time()
+        self._out, self._encoder = out, getattr(front_end, "encoder", None)
+        settings, arrays = front_end.pack()
         stamps = [
             (s.st_size, s.st_mtime_ns) for s in (os.stat(u.path) for u in material.utterances)
         ]
         words = sorted({word for sentence in material.sentences for word in sentence})
-        inputs = material.utterances, material.sentences, material.phones, stamps, settings
+        inputs = material.utterances, material.sentences, material.phones, stamps, settings, until
         digest = hashlib.sha256(ascii([inputs, source_fingerprint()]).encode())
-        for array in material.lexicon.table(words, material.phones):
+        for array in *material.lexicon.table(words, material.phones), *arrays.values():
             digest.update(array.tobytes())
         self._inputs, self._utterances = digest.hexdigest(), len(material.utterances)
 
     def save(self, stage: str, acoustic: AcousticModel, misfits: NDArray[np.float64]) -> None:
         """Record that a stage is done."""
         header, arrays = acoustic_file.pack(acoustic)
+        kept = {n: a for n, a in arrays.items() if not n.startswith(acoustic_file.ENCODER)}
         header |= {"stage": stage, "inputs": self._inputs}
-        write_archive(self._path, header, arrays | {"misfits": misfits})
+        write_archive(self._path, header, kept | {"misfits": misfits}, like=self._out)
 
     def load(self) -> tuple[str, AcousticModel, NDArray[np.float64]] | None:
         """What `save` was last given, if it was for the same inputs."""
@@ -53,7 +55,8 @@ class Checkpoint:
                 self._utterances,
             ):
                 misfits = arrays["misfits"].astype(float)
-                return str(header.get("stage")), acoustic_file.unpack(header, arrays), misfits
+                model = acoustic_file.unpack(header, arrays, self._encoder)
+                return str(header.get("stage")), model, misfits
             _log.info("starting afresh: the inputs have changed since training was interrupted")
         except PhonotrellisError as error:
             _log.warning("starting afresh: %s: %s", self._path, error)
@@ -62,5 +65,4 @@ class Checkpoint:
     def remove(self) -> None:
         """Forget it, and what killed runs left half written, once the model is written."""
         self._path.unlink(missing_ok=True)
-        for path in self._path, self._out:
-            remove_drafts(path, self._began)
+        remove_drafts(self._path)

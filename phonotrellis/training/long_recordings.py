@@ -10,6 +10,7 @@ from phonotrellis.corpora import Corpus, Utterance
 from phonotrellis.errors import PhonotrellisError
 from phonotrellis.lexicon.pronunciation.dictionary import Lexicon
 from phonotrellis.lexicon.text.normalising import tokenise
+from phonotrellis.model.built_in import english
 from phonotrellis.model.speech_model import Model
 from phonotrellis.parallel.workers import Workers
 from phonotrellis.recognition.recordings import Recording
@@ -41,7 +42,7 @@ def cut_long(
     known = model.lexicon if model else lexicon or Lexicon()
     tokens = [tokenise(utterance.text or "", known) for utterance in long]
     words = {word: None for own in tokens for _, word in own}
-    listening = model or Model.load()
+    listening = model or english("mfcc")
     said = model.pronounce(words) if model else _likenesses(words, known, listening)
     if model is None:  # Telephone speech is heard badly, but well enough for this.
         listening = replace(listening, acoustic=replace(listening.acoustic, lowest_rate=0))
@@ -51,18 +52,18 @@ def cut_long(
     return replace(corpus, utterances=tuple(parts))
 
 
-def _likenesses(words: Collection[str], known: Lexicon, english: Model) -> Lexicon:
+def _likenesses(words: Collection[str], known: Lexicon, likeness: Model) -> Lexicon:
     """Each word read as English, and sounded out from its own phones or else its letters."""
     from anyascii import anyascii
 
     names = {word: anyascii(word).lower() for word in words}
-    read, phones = english.pronounce(names.values()), english.acoustic.phones
+    read, phones = likeness.pronounce(names.values()), likeness.acoustic.phones
     likenesses = {}
     for word, name in names.items():
         variants = [each.phones for each in read.get(name, ())]
         if word in known:
             variants += [_sounded(each.phones, phones) for each in known[word]]
-        elif name not in english.lexicon:
+        elif name not in likeness.lexicon:
             variants.append(_sounded(name, ()))
         if usable := list(dict.fromkeys(filter(None, variants))):
             likenesses[word] = usable

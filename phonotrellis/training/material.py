@@ -17,9 +17,9 @@ from phonotrellis.lexicon.pronunciation.dictionary import Lexicon
 from phonotrellis.lexicon.pronunciation.g2p import G2p
 from phonotrellis.lexicon.pronunciation.spelling import Spelling
 from phonotrellis.lexicon.text.normalising import normalise
+from phonotrellis.model import built_in
 from phonotrellis.model.acoustic_file import MOST_PHONES
 from phonotrellis.model.acoustic_model import SILENCE_NAME
-from phonotrellis.model.speech_model import Model
 from phonotrellis.recognition.tasks import PathLike, as_lexicon
 
 _log = logging.getLogger(__name__)
@@ -86,7 +86,7 @@ def choose_lexicon(
     elif given is not None:
         return as_lexicon(given), G2p()
     else:
-        english = Model.load()
+        english = built_in.english("mfcc")
         texts = {utterance.text or "" for utterance in corpus.utterances}
         words = {word for text in texts for word in normalise(text, english.lexicon)}
         known = sum(word in english.lexicon for word in words)

@@ -1,7 +1,7 @@
 """What a worker does with one shard of the corpus. Each function depends only on its arguments."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from phonotrellis.audio.features.front_end import Frames, FrontEnd
 from phonotrellis.audio.features.normalisation import ChannelSums
-from phonotrellis.audio.reading.samples import Resampler
 from phonotrellis.audio.reading.sources import read_audio
 from phonotrellis.corpora import Utterance
 from phonotrellis.decoder.acoustic.background import Background
@@ -34,6 +33,7 @@ from phonotrellis.decoder.search.lexical_tree import Pronunciations, Weights, ma
 from phonotrellis.errors import PhonotrellisError
 from phonotrellis.lexicon.word_graph import WordGraph
 from phonotrellis.model.acoustic_model import Features, Projection
+from phonotrellis.training.augmentation import Copy
 
 _LEAST_SHARE = 0.03  # Of a frame.
 _LEAST_SECONDS = 2.0  # Of speech, for a transform to teach the prior.
@@ -57,7 +57,7 @@ class Script:
 
 @dataclass(frozen=True)
 class Clips:
-    """The frames of every utterance, then of every one again at each other speed, end to end."""
+    """The frames of every utterance, then of each augmented copy of them, end to end."""
 
     utterances: int
     first_frame: NDArray[np.int64]
@@ -112,20 +112,23 @@ class Tally(NamedTuple):
     visits: NDArray[np.float64]
 
 
-def read_clips(script: Script, front_end: FrontEnd, speeds: tuple[float, ...]) -> Clips:
+def read_clips(script: Script, front_end: FrontEnd, copies: Sequence[Copy]) -> Clips:
     """Read the audio. An utterance that cannot be read has no frames, and a problem."""
-    copies: list[list[Frames]] = [[] for _ in speeds]
-    problems = {}
+    audio, problems = [], {}
     for number, utterance in enumerate(script.utterances, script.first):
         try:
-            span = {"start": utterance.start, "end": utterance.end, "channel": utterance.channel}
-            samples = read_audio(utterance.path, front_end.rate, **span)  # type: ignore[arg-type]
+            span: Any = {"start": utterance.start, "end": utterance.end}
+            audio.append(
+                read_audio(utterance.path, front_end.rate, channel=utterance.channel, **span)
+            )
         except PhonotrellisError as error:
-            problems[number], samples = str(error), np.zeros(0, np.float32)
-        for copy, speed in zip(copies, speeds, strict=True):
-            resampler = Resampler(round(front_end.rate * speed), front_end.rate)
-            copy.append(front_end.frames(np.append(resampler.feed(samples), resampler.finish())))
-    clips = [clip for copy in copies for clip in copy]
+            audio.append(np.zeros(0, np.float32))
+            problems[number] = str(error)
+    clips = [
+        front_end.frames(copy.of(number, audio, script.first, front_end.rate))
+        for copy in copies
+        for number in range(len(audio))
+    ]
     return Clips(
         len(script.utterances),
         np.cumsum([0, *map(len, clips)]),
@@ -257,14 +260,12 @@ def speech_scatter(features: ShardFeatures, alignment: Alignment) -> NDArray[np.
 def lda_statistics(
     clips: Clips, alignment: Alignment, projection: Projection, states: int
 ) -> tuple[Moments, NDArray[np.float64]]:
-    """The moments of each state's spliced frames, and their whole scatter, without silence."""
-    frames = np.concatenate([projection.inputs(clips[clip]) for clip in range(clips.utterances)])
-    path = alignment.states[: len(frames)]
+    """The moments of each state's inputs to the projection, and their whole scatter."""
     # A little silence teaches the features to find it; all of it would drown the speech.
-    kept = np.flatnonzero(
-        alignment.speech[: len(path)] | (path >= 0) & (np.arange(len(path)) % 4 == 0)
-    )
-    frames = frames[kept]
+    path = alignment.states
+    kept = alignment.speech | (path >= 0) & (np.arange(len(path)) % 4 == 0)
+    inputs = (projection.inputs([clips[clip]]) for clip in range(_clip_count(clips, alignment)))
+    frames = np.concatenate([next(own)[kept[clips.span(n)]] for n, own in enumerate(inputs)])
     occupancy = Occupancy.of_path(path[kept], states)
     return class_moments(frames, occupancy), np.asarray(frames.T @ frames, np.float64)
 

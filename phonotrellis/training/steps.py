@@ -5,6 +5,7 @@ from the posteriors of `align`. Trees, LDA and fMLLR use each frame's likeliest 
 """
 
 import logging
+import math
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
@@ -22,14 +23,16 @@ from phonotrellis.errors import PhonotrellisError
 from phonotrellis.model.acoustic_model import AcousticModel, Projection
 from phonotrellis.parallel.workers import Column, Workers
 from phonotrellis.training import shards
+from phonotrellis.training.augmentation import Copy
 
 _log = logging.getLogger(__name__)
 Mask = NDArray[np.bool_]  # One flag for each utterance.
-_DIMENSIONS = 40
-_STATES_PER_PHONE = 3
+_DELTAS = 40  # Cepstra and their deltas, before LDA.
+_LEAST_PHONE_SECONDS = 0.03
+_RIDGE = 0.05  # Of the median variance, added to each of an encoder's in LDA.
 _LEAST_REACH = 3
 # In frames.
-_SMOOTHING, _SEMI_TIED_SMOOTHING = 20.0, 300.0
+_SMOOTHING, _ENCODER_SMOOTHING, _SEMI_TIED_SMOOTHING = 20.0, 60.0, 300.0
 _LEAST_FOR_A_GAUSSIAN, _LEAST_FOR_A_LEAF = 20.0, 50.0
 _FLAT_START_SECONDS = 600.0
 # The model's size follows the audio from this reference, and stops growing at about 20 hours.
@@ -58,7 +61,7 @@ class Training:
     gmms: Gmms
     features: Column[shards.ShardFeatures]
     alignment: Column[shards.Alignment]
-    _copies: int  # Of each utterance, at different speeds, that the features cover.
+    _copies: int  # How many versions of the corpus the features cover.
     _unlogged: Gmms | None  # What made the alignment, until its likelihood has been shown.
 
     def __init__(
@@ -68,11 +71,11 @@ class Training:
         front_end: FrontEnd,
         lowest_rate: int,
         phones: tuple[str, ...],
-        speeds: tuple[float, ...],
+        copies: Sequence[Copy],
     ) -> None:
-        self.workers, self.scripts, self._speeds = workers, workers.column(scripts), speeds
+        self.workers, self.scripts, self._plan = workers, workers.column(scripts), copies
         self._front_end, self._lowest_rate, self._phones = front_end, lowest_rate, phones
-        self.clips = workers.keep(shards.read_clips, self.scripts, front_end, speeds)
+        self.clips = workers.keep(shards.read_clips, self.scripts, front_end, copies)
         self.lengths, self.problems = shards.surveyed(workers.each(shards.survey, self.clips))
         self._fmllr_prior: FmllrPrior | None = None
         self._set_aside: tuple[Gmms, Column[shards.ShardFeatures]] | None = None
@@ -92,6 +95,17 @@ class Training:
         self._tie(model.tying)
         self._project(1)
 
+    @property
+    def seconds(self) -> float:
+        """The length of the chosen utterances."""
+        return float(self.lengths[self.chosen].sum()) * self._frame_seconds
+
+    @property
+    def gaussians(self) -> float:
+        """The usual number of Gaussians for so much audio."""
+        growth = float(max(self._size**0.9, self._size**1.1))
+        return min(_REFERENCE_GAUSSIANS * growth, _MOST_GAUSSIANS)
+
     def misfits(self) -> NDArray[np.float64]:
         """How badly each utterance fits its transcript, by the last alignment."""
         work = shards.misfits, self.features, self.alignment, self.gmms
@@ -100,18 +114,17 @@ class Training:
     def variant_counts(self) -> dict[tuple[str, int], float]:
         """How often each pronunciation of a word was said, by the last alignment."""
         counts = self.workers.total(shards.variant_counts, self.scripts, self.alignment)
-        return {variant: count / self._copies for variant, count in counts.items()}
+        return {variant: count / self._expansion for variant, count in counts.items()}
 
     # The steps.
 
     def flat_start(self, iterations: int) -> None:
         """Learn monophones from nothing, on cepstra and deltas of the shorter utterances."""
         mean, weight = self.workers.total(shards.channel_sums, self.clips).prior()
-        self.projection = Projection(
-            mean, weight, _affine(delta_projection(len(mean), _DIMENSIONS))
-        )
+        self.projection = Projection(mean, weight, _affine(delta_projection(len(mean), _DELTAS)))
         self._project(1)
-        self._tie(Tying.monophones(len(self._phones), _STATES_PER_PHONE))
+        states_per_phone = math.ceil(round(_LEAST_PHONE_SECONDS / self._frame_seconds, 6))
+        self._tie(Tying.monophones(len(self._phones), states_per_phone))
         # All phones start alike, as the loud frames; silence starts as the quiet ones.
         both = self.workers.total(shards.loudness_moments, self.clips, self.features)
         halves = updates.single_gaussians(both, np.zeros(2, np.int32), _SMOOTHING)
@@ -144,36 +157,38 @@ class Training:
 
         Args:
             iterations: How many updates to make. All but the last also split Gaussians.
-            gaussians: The share of the final number of Gaussians to split toward.
+            gaussians: The multiple of the usual number of Gaussians to split toward.
             realign: The iterations that align first. The others reuse the states' posteriors.
             semi_tied: The iterations that also update the semi-tied covariances.
         """
-        size = self._size
-        target = gaussians * min(_REFERENCE_GAUSSIANS * max(size**0.9, size**1.1), _MOST_GAUSSIANS)
+        target = gaussians * self.gaussians
         for number in range(1, iterations + 1):
             if number in realign:
                 self.align()
             self._update(target * (number < iterations), semi_tied=number in semi_tied)
 
-    def grow_trees(self, states: float = 1.0) -> None:
-        """Tie triphones afresh, into this share of the final number of states."""
+    def grow_trees(self, states: float = 1.0, power: float = 0.8) -> None:
+        """Tie triphones afresh, into a multiple of the usual `states` that grows by a `power`."""
         work = self.features, self.alignment, self.tying
         seen = self.workers.total(shards.context_moments, *work)
-        leaves = int(states * _REFERENCE_STATES * self._size**0.8)
+        leaves = int(states * _REFERENCE_STATES * self._size**power)
         self._tie(trees.grow_trees(seen, self.tying, leaves, _LEAST_FOR_A_LEAF * self._worth))
         self.alignment = self.workers.keep(shards.retie, *work, self.tying)
         self._start_gmms()
+        self.transitions = TransitionModel.flat(self.gmms.states)
 
-    def lda(self) -> None:
-        """Project spliced frames onto the directions that best part the tied states."""
-        work = self.clips, self.alignment, self.projection, self.gmms.states
+    def lda(self, dimensions: int) -> None:
+        """Find the directions that best part the tied states, in the encoder or spliced cepstra."""
+        hidden = self._front_end.hidden_size
+        inputs = hidden or (2 * self._reach() + 1) * self._front_end.size
+        blank = replace(
+            self.projection, matrix=np.zeros((inputs + 1, 0), "f4"), from_encoder=hidden > 0
+        )
+        work = self.clips, self.alignment, blank, self.gmms.states
         classes, scatter = self.workers.total(shards.lda_statistics, *work)
-        outer = (CONTEXT - self._reach(classes.counts)) * self._front_end.size
-        inner = slice(outer, len(scatter) - outer)
-        matrix = np.zeros((len(scatter), _DIMENSIONS))
-        near = classes._replace(sums=classes.sums[:, inner])
-        matrix[inner] = transforms.lda(near, scatter[inner, inner], _DIMENSIONS)
-        self._reproject(_affine(matrix))
+        matrix = transforms.lda(classes, scatter, dimensions, _RIDGE if hidden else 0.0)
+        offset = -classes.sums.sum(axis=0) / classes.counts.sum() @ matrix
+        self._reproject(replace(blank, matrix=np.vstack([matrix, offset]).astype(np.float32)))
 
     def mllt(self) -> None:
         """Rotate the features so that diagonal covariances fit them best."""
@@ -181,11 +196,11 @@ class Training:
         moments, _, scatter = self.workers.total(shards.accumulate, *work)
         counts, covariances = transforms.within_gaussians(self.gmms, moments, scatter, 50.0)
         counts[: self.tying.states_per_phone] /= 10  # Silence would outweigh the speech.
-        self._reproject(self.projection.matrix @ transforms.mllt(counts, covariances))
+        self._reproject(self.projection.then(_affine(transforms.mllt(counts, covariances))))
 
-    def add_speed_copies(self) -> None:
-        """Bring in the speed-perturbed copies of the audio (Ko and others, 2015)."""
-        self._project(len(self._speeds))
+    def add_copies(self) -> None:
+        """Bring in the augmented copies of the audio."""
+        self._project(len(self._plan))
 
     def learn_speakers(self, rounds: int) -> None:
         """Alternate fMLLR and single Gaussians, retie, and learn how the speakers differ."""
@@ -227,12 +242,15 @@ class Training:
 
     @property
     def _size(self) -> float:
-        seconds = float(self.lengths[self.chosen].sum()) * self._frame_seconds
-        return min(seconds, _MOST_SECONDS) / _REFERENCE_SECONDS
+        return min(self.seconds, _MOST_SECONDS) / _REFERENCE_SECONDS
+
+    @property
+    def _expansion(self) -> float:
+        return sum(copy.share for copy in self._plan[: self._copies])
 
     @property
     def _worth(self) -> float:
-        return float(self._copies**0.7)  # Copies are not quite new frames.
+        return float(self._expansion**0.7)  # Copies are not quite new frames.
 
     @property
     def _trust(self) -> tuple[float, float]:
@@ -243,8 +261,8 @@ class Training:
         self.features = self.workers.keep(shards.project, self.clips, self.projection, copies)
         self._copies = copies
 
-    def _reproject(self, matrix: NDArray[np.floating]) -> None:
-        self.projection = replace(self.projection, matrix=matrix.astype(np.float32))
+    def _reproject(self, projection: Projection) -> None:
+        self.projection = projection
         self._project(self._copies)
         self._start_gmms()
 
@@ -255,11 +273,12 @@ class Training:
         work = self.scripts, self.clips, self.alignment, self.projection, self.tying, prior, alone
         self.features = self.workers.keep(shards.adapt, *work)
 
-    def _reach(self, visits: NDArray[np.float64]) -> int:
+    def _reach(self) -> int:
         """The frames on each side that LDA may use: about as many as a state of speech lasts.
 
         More tell frames apart better but words worse, by repeating the neighbours' evidence.
         """
+        visits = self.workers.total(shards.state_moments, self.features, self.alignment).counts
         speech = self.tying.is_speech(self.tying.monophone_state)
         exits = visits * (1 - self.transitions.self_loop)
         return int(
@@ -295,14 +314,13 @@ class Training:
             smoothing = _SEMI_TIED_SMOOTHING * worth
             gmms, moments = transforms.update_semi_tied(gmms, moments, scatter, smoothing)
         least = _LEAST_FOR_A_GAUSSIAN * worth
-        gmms = updates.reestimate(
-            gmms, moments, smoothing=_SMOOTHING * worth, least_frames=least / 4
-        )
+        smoothing = worth * (_ENCODER_SMOOTHING if self.projection.from_encoder else _SMOOTHING)
+        gmms = updates.reestimate(gmms, moments, smoothing=smoothing, least_frames=least / 4)
         self.gmms = (
             updates.split_gaussians(gmms, tally.visits, gaussians, least) if gaussians else gmms
         )
         self.transitions = TransitionModel.estimate(tally.stays, tally.visits, _SMOOTHING)
-        self.visits = tally.visits / self._copies
+        self.visits = tally.visits / self._expansion
 
 
 def _affine(matrix: NDArray[np.floating]) -> NDArray[np.float32]:

@@ -156,5 +156,5 @@ def test_speakers_who_overlap_keep_their_own_words(own, join, clips, tmp_path, w
     assert [result.name for result in results] == ["a/01", "b/01"]
     write_results(results, "textgrid", tmp_path / "out")
     grid = textgrid.openTextgrid(tmp_path / "out/a/01.TextGrid", False)
-    for tier in "words", "Bob - words":
+    for tier in "Ann - words", "Bob - words":
         assert [each.label for each in grid.getTier(tier).entries] == speech.words

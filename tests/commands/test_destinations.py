@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from phonotrellis import NgramModel, Recognizer, Result, Word, write_results
-from phonotrellis.model.speech_model import BUILT_IN
+from phonotrellis.model.built_in import FILES, FOLDER
 
 
 @pytest.fixture
@@ -33,7 +33,7 @@ def project(tmp_path, monkeypatch, write, demo):
     for name in "corpus/a.flac", "corpus/b.flac":
         shutil.copy(demo / "gun.flac", name)
     Path("corpus/b.txt").symlink_to("../elsewhere")
-    with BUILT_IN.open("rb") as model:
+    with (FOLDER / FILES[0]).open("rb") as model:
         Path("m").write_bytes(model.read(1000))
     return lambda: {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
 

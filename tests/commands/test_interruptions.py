@@ -47,13 +47,24 @@ def corpus(demo):
 @pytest.fixture(scope="module")
 def unbroken(corpus, demo, tmp_path_factory):
     path = tmp_path_factory.mktemp("unbroken") / "a.model"
-    train(*corpus, lexicon=demo / "words.dict", out=path)
+    train(*corpus, lexicon=demo / "words.dict", out=path, features="mfcc")
     return path.read_bytes()
 
 
 @pytest.fixture
 def training(corpus, demo, out):
-    return "train", *corpus, "--lexicon", demo / "words.dict", "--out", out, "--jobs", 2
+    return (
+        "train",
+        *corpus,
+        "--lexicon",
+        demo / "words.dict",
+        "--out",
+        out,
+        "--jobs",
+        2,
+        "--features",
+        "mfcc",
+    )
 
 
 def read_until(stream, text):
@@ -161,7 +172,16 @@ def test_the_next_run_clears_up_after_a_killed_decode(
 @pytest.mark.parametrize("ending", ["closed pipe", "Ctrl-C"])
 def test_decoding_is_stopped(start, demo, demo_model, ending):
     # More output than a pipe holds, so that it cannot finish first.
-    decoding = "decode", demo / "corpus", "--model", demo_model, "--format", "json", "--jobs", 2
+    decoding = (
+        "decode",
+        demo / "corpus",
+        "--model",
+        demo_model,
+        "--format",
+        "json",
+        "--jobs",
+        2,
+    )
     process = start("-m", "phonotrellis", *decoding, preexec_fn=heed_interrupts)
     read_until(process.stdout, "text")
     if ending == "Ctrl-C":

@@ -8,7 +8,7 @@ import pytest
 import soundfile
 from scipy.signal import lfilter
 
-from phonotrellis import Lexicon, NgramModel, Recognizer, score
+from phonotrellis import Lexicon, NgramModel, Recognizer, score, train
 
 
 def test_info_describes_a_model_and_gives_back_its_words(command, demo, demo_model, write):
@@ -30,7 +30,9 @@ def test_pronounce_uses_a_models_dictionary_and_guesses_by_it(command, demo_mode
     assert done.stdout == "money M AH N IY\nnub N AH B\n" and "guessed: nub" in done.stderr
 
 
-def test_adapting_to_a_new_voice_and_microphone_helps(command, demo, demo_model, tmp_path):
+def test_adapting_to_a_new_voice_and_microphone_helps_cepstra(command, demo, tmp_path):
+    demo_model = tmp_path / "demo.model"
+    train(demo / "corpus", lexicon=demo / "words.dict", features="mfcc", out=demo_model)
     for number, path in enumerate(sorted(demo.glob("corpus/f[12]/*.flac"))):
         copy = tmp_path / ("enrol" if number % 4 else "test") / path.name
         copy.parent.mkdir(exist_ok=True)

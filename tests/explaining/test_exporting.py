@@ -28,9 +28,9 @@ def test_viterbi_agrees_with_the_decoder(recognizer, demo, task):
     hmm, result = recognizer.hmm(), recognizer.decode(clip)
     path, _ = hmm.viterbi([*recognizer.features(clip), "<end>"])
     assert words_on(hmm, path) == result.text.split()
-    names = hmm.names(path)
+    names, step = hmm.names(path), recognizer.info()["frame_seconds"]
     for phone in (phone for word in result.words for phone in word.phones):
-        first, end = round(100 * phone.start), round(100 * phone.end)
+        first, end = round(phone.start / step), round(phone.end / step)
         assert {state.phone for state in names[first:end]} == {phone.phone}
 
 

@@ -37,7 +37,7 @@ class Page(HTMLParser):
 
 @pytest.fixture(scope="module")
 def why(recognizer, demo):
-    return recognizer.explain(demo / "gub.flac")
+    return recognizer.explain(demo / "gub.flac", versus="give me all your money i have a gub")
 
 
 def test_the_command_prints_a_table_and_draws(cli, demo_model, demo, tmp_path):

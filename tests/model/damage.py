@@ -10,6 +10,7 @@ import numpy as np
 import soundfile
 
 from phonotrellis import Lexicon, PhonotrellisError, Recognizer, train
+from phonotrellis.model.archive import write_archive
 from phonotrellis.model.speech_model import Model
 
 DEMO = Path(__file__).parents[2] / "examples/demo"
@@ -28,8 +29,14 @@ def make_small_model(path):
         word: [[broad.get(phone, "S") for phone in variant.phones] for variant in variants]
         for word, variants in Lexicon.read(DEMO / "words.dict").items()
     }
-    train(DEMO / "corpus", lexicon=lexicon, text=["give me a gunn", *sentences()], out=path)
-    Model.load(path).save(path, halved=True)
+    train(
+        DEMO / "corpus",
+        lexicon=lexicon,
+        text=["give me a gunn", *sentences()],
+        out=path,
+        features="mfcc",
+    )
+    write_archive(path, *Model.load(path).pack(halved=True))
 
 
 def sentences():

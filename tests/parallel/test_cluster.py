@@ -208,3 +208,18 @@ def test_a_missing_extra_gets_one_line(cli, demo_model, tmp_path):
     done = cli("decode", DEMO / "gun.flac", "--model", demo_model, "--cluster", "", env=env)
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
     assert "phonotrellis[cluster]" in done.stderr
+
+
+def test_dask_still_has_the_private_names_that_we_use():
+    import dask
+    from distributed import stealing
+
+    moved = "Dask has moved it; mend parallel/cluster.py"
+    assert isinstance(getattr(stealing, "fast_tasks", None), set), moved
+    assert dask.config.get("distributed.admin.large-graph-warning-threshold", None), moved
+
+
+@pytest.mark.filterwarnings("error:Sending large graph")
+def test_a_large_model_is_sent_without_a_warning(cluster):
+    with workers_for(cluster=cluster.address) as workers:
+        assert list(workers.stream(lambda n, model: len(model), [1], bytes(1 << 25))) == [1 << 25]

@@ -1,4 +1,4 @@
-"""Error rates on real speech. The bars are floors; benchmarks/ has the figures."""
+"""Error rates on real speech. Each bar lies a little above the figure in docs/benchmarks.md."""
 
 import csv
 import json
@@ -6,23 +6,47 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from phonotrellis import Recognizer, read_corpus, score, train
+from phonotrellis import Corpus, Recognizer, read_corpus, score, train
+from phonotrellis.training.holding_out import judged
 
 ROOT = Path(__file__).parents[2]
 DIGITS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
 
 
-def test_an4_is_trained_decoded_and_scored(cli, shared, an4_model, tmp_path):
+def test_an4_is_trained_decoded_and_scored(cli, shared, an4_model, features, tmp_path):
     test, heard = shared / "corpora/an4/test", tmp_path / "heard.tsv"
     with heard.open("w") as file:
         decode = [sys.executable, ROOT / "decode.py", test, "--model", an4_model]
         subprocess.run(decode, stdout=file, check=True)
     result = json.loads(cli("score", test, heard, "--json").stdout)
-    assert result["words"] == 773 and result["wer"] <= 0.10
+    assert result["words"] == 773 and result["wer"] <= (0.055 if features == "mfcc" else 0.025)
     pooled = score(test, Recognizer.load(an4_model).decode_files(test, adapt=True))
     assert pooled.wer <= result["wer"] + 0.005
+
+
+def test_ten_minutes_of_books_serve_a_large_vocabulary(shared, features):
+    corpora = shared / "corpora"
+    words = {"lexicon": corpora / "cmudict.dict", "lm": corpora / "books/trigram.arpa.gz"}
+    recognizer = train(corpora / "librispeech/train10.csv", **words)
+    dev = read_corpus(corpora / "librispeech/dev").utterances[::8]
+    found = [each.text for each in recognizer.decode_files(Corpus(dev, ()))]
+    assert score([each.text for each in dev], found).wer < (0.6 if features == "mfcc" else 0.19)
+
+
+def test_the_held_out_report_and_confidence_hold_on_new_recordings(shared):
+    recognizer = train(shared / "corpora/mboshi/train10.csv")
+    new = read_corpus(shared / "corpora/mboshi/test.csv").utterances[::4]
+    results, held_out = list(recognizer.decode_files(Corpus(new, ()))), recognizer.report.held_out
+    real = score([each.text for each in new], [each.text for each in results])
+    assert held_out.wer == pytest.approx(real.wer, rel=0.2)
+    assert held_out.cer == pytest.approx(real.cer, rel=0.3) and held_out.unseen > 0
+    pairs = zip(results, new, strict=True)
+    right = [ok for found, said in pairs for ok in judged(found.text.split(), said.text.split())]
+    confidence = [word.confidence for each in results for word in each.words]
+    assert np.mean(confidence) == pytest.approx(np.mean(right), abs=0.1)
 
 
 def test_real_recordings_with_swapped_transcripts_are_left_out(shared, tmp_path):
@@ -48,7 +72,8 @@ def fsdd(shared):
 
 @pytest.fixture(scope="module")
 def digits(shared, fsdd):
-    return train(fsdd / "train.csv", lexicon=shared / "corpora/cmudict.dict")
+    third = Corpus(read_corpus(fsdd / "train.csv").utterances[::3], ())
+    return train(third, lexicon=shared / "corpora/cmudict.dict")
 
 
 def test_the_official_split_of_fsdd(digits, fsdd):
@@ -76,7 +101,7 @@ def test_folders_named_for_words_do_as_well_as_speakers(digits, fsdd, tmp_path):
                 link.symlink_to(each.path.resolve())
                 link.with_suffix(".txt").write_text(each.text)
         recognizer, test = (
-            train(tmp_path / layout / "train", lexicon=lexicon),
+            train(tmp_path / layout / "train", lexicon=lexicon, features="mfcc"),
             tmp_path / layout / "test",
         )
         errors[layout] = [

@@ -43,7 +43,16 @@ def test_the_model_is_the_same_bytes_for_any_jobs(command, demo, demo_model, tmp
 @pytest.mark.parametrize("until", STAGES)
 def test_training_stops_at_any_stage(command, decode, corpus, demo, gun, tmp_path, until):
     model = tmp_path / "a.model"
-    options = "--lexicon", demo / "words.dict", "--until", until, "--out", model
+    options = (
+        "--lexicon",
+        demo / "words.dict",
+        "--until",
+        until,
+        "--out",
+        model,
+        "--features",
+        "mfcc",
+    )
     log = command("train", corpus, *options).stderr
     assert not any(f"{later}:" in log for later in STAGES[STAGES.index(until) + 1 :])
     facts = json.loads(command("info", model, "--json").stdout)
@@ -190,3 +199,35 @@ def test_the_text_may_be_a_generator(demo):
     lines = (line for line in ["give me a gun"])
     trained = train(demo / "corpus/f1", lexicon=demo / "words.dict", text=lines, until="mono")
     assert set(trained.language_model.words) == {"give", "me", "a", "gun"}
+
+
+@pytest.mark.parametrize("letters", [False, True])
+def test_a_model_keeps_no_word_of_an_utterance_that_was_left_out(quick, corpus, letters):
+    (corpus / "m1/m1-00.txt").write_text("my password is qwertyж " * 30)
+    recognizer = quick(corpus, **({"lexicon": None, "letters": True} if letters else {}))
+    assert any("m1-00" in line for line in recognizer.report.left_out)
+    kept = recognizer.lexicon.to_text() + recognizer.language_model.to_arpa()
+    kept += str(recognizer.info())
+    assert not any(secret in kept for secret in ("password", "qwerty", "ж"))
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+def test_held_out_words_are_unseen_by_the_language_model_tested(quick, corpus, demo, as_text):
+    """Each transcript's first word gets a spelling of its own."""
+    lexicon, lines = dict(Lexicon.read(demo / "words.dict")), []
+    for number, path in enumerate(sorted(corpus.glob("*/*.txt"))):
+        first, *rest = path.read_text().split()
+        lexicon[f"{first}{number}x"] = lexicon[first]
+        lines.append(" ".join([f"{first}{number}x", *rest]))
+        path.write_text(lines[-1])
+    recognizer = quick(corpus, lexicon=lexicon, text=lines if as_text else None)
+    held_out = recognizer.report.held_out
+    assert held_out.errors >= held_out.unseen >= int(held_out.what.split()[0]) > 0
+    assert all(line.split()[0] in recognizer.language_model for line in lines)
+
+
+def test_a_file_that_is_dropped_makes_the_exit_status_one(command, corpus, demo, tmp_path):
+    (corpus / "f1/f1-01.txt").write_bytes(b"\0\1\2")
+    options = "--lexicon", demo / "words.dict", "--until", "mono", "--out", tmp_path / "a.model"
+    done = command("train", corpus, *options)
+    assert done.returncode == 1 and "f1-01.txt" in done.stderr and (tmp_path / "a.model").exists()

@@ -50,7 +50,7 @@ def test_deltas_equal_librosas():
     frames = np.random.default_rng(0).normal(size=(40, 4)).astype("f4")
     slopes = librosa.feature.delta(frames, width=5, axis=0)
     expected = np.stack([frames, slopes, librosa.feature.delta(slopes, width=3, axis=0)], axis=2)
-    found = splice(frames) @ delta_projection(4, 12)
+    found = splice(frames, 4) @ delta_projection(4, 12)
     np.testing.assert_allclose(found[4:-4], expected.reshape(40, 12)[4:-4], atol=1e-5)
 
 
