@@ -1,14 +1,19 @@
-"""The built-in model beside PyPI's PocketSphinx: python benchmarks/english.py CASE...
+"""The built-in model beside its peers: python benchmarks/english.py CASE...
 
 start     a whole process that decodes three seconds of speech
 small     AN4's test set with a bigram of its training text, and FSDD with the ten digits
 refusal   FSDD under a grammar of five digits
 books     LibriSpeech's dev set, and the worth of the word confidences there
+whisper   the time and errors on the same, beside faster-whisper's tiny model in int8
+noisy     the same in noise at 15 dB, and the words heard in three minutes of music
 keywords  spotting on the same
 sphinx    PocketSphinx on the same; it takes a quarter of an hour
+
+WHISPER_MODEL names the folder that `ct2-transformers-converter` made from openai/whisper-tiny.
 """
 
 import argparse
+import os
 import re
 import sys
 import tempfile
@@ -18,16 +23,23 @@ import numpy as np
 import pocketsphinx
 import soundfile
 import soxr
-from measuring import CORPORA, errors, ours, run
-from rapidfuzz.distance import Levenshtein
-from scipy.stats import rankdata
+from measuring import CORPORA, as_wav, confidence, errors, ours, run
+from noise import music, write_noisy
 
-from phonotrellis import NgramModel, Recognizer, read_corpus
+from phonotrellis import NgramModel, Recognizer, read_corpus, score
 
 DEV, AN4, FSDD = CORPORA / "librispeech/dev", CORPORA / "an4", CORPORA / "fsdd/test.csv"
 DIGITS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
 PRESENT = ["little", "before", "people", "himself", "nothing", "woman", "always", "thought"]
 ABSENT = ["hey computer", "lights on", "volume up", "next song", "emergency", "weather report"]
+WHISPER = """
+import sys, faster_whisper, soundfile
+model = faster_whisper.WhisperModel(sys.argv[1], device="cpu", compute_type="int8", cpu_threads=1)
+greedy = dict(language="en", beam_size=1, temperature=0, without_timestamps=True)
+for path in sys.argv[2:]:
+    segments, _ = model.transcribe(soundfile.read(path, dtype="float32")[0], **greedy)
+    print(path, " ".join(segment.text for segment in segments), sep="\\t")
+"""
 SPHINX = """
 import sys, wave, pocketsphinx
 decoder, audio = pocketsphinx.Decoder(), wave.open(sys.argv[1])
@@ -85,21 +97,30 @@ def refusal(folder):
             print(f"{words[0]} to {words[-1]}, {name}: {right:.1%} right, {refused:.1%} refused")
 
 
-def judged(results):
-    """The confidence of each word heard in the dev set, and whether it is right."""
-    for each, result in zip(read_corpus(DEV).utterances, results, strict=True):
-        edits = Levenshtein.editops(result.text.split(), each.text.lower().split())
-        wrong = {edit.src_pos for edit in edits if edit.tag != "insert"}
-        yield from ((word.confidence, n not in wrong) for n, word in enumerate(result.words))
-
-
 def books(_):
-    results = list(Recognizer.load().decode_files(DEV))
-    print("dev:", errors(DEV, "\n".join(f"{each.path}\t{each.text}" for each in results)))
-    confidence, right = np.array(list(judged(results))).T
-    area = (rankdata(confidence)[right > 0].mean() - (right.sum() + 1) / 2) / (1 - right).sum()
-    gaps = np.bincount((confidence * 10).astype(int).clip(0, 9), confidence - right)
-    print(f"confidence: ROC area {area:.3f}, calibration error {abs(gaps).sum() / len(right):.3f}")
+    for features in "whisper-base", "mfcc":
+        results = list(Recognizer.load(features=features).decode_files(DEV))
+        found = errors(DEV, "\n".join(f"{each.path}\t{each.text}" for each in results))
+        print(f"dev, {features}: {found}; {confidence(DEV, results)}", flush=True)
+
+
+def whisper(folder):
+    dev = as_wav(DEV, folder / "dev")
+    own = ours("decode", dev, "--jobs", 1)
+    peer = run([sys.executable, "-c", WHISPER, os.environ["WHISPER_MODEL"], *dev.rglob("*.wav")])
+    for name, cost in ("phonotrellis", own), ("faster-whisper", peer):
+        texts = dict(line.partition("\t")[::2] for line in cost.output.splitlines())
+        print(f"dev, {name}: {score(dev, texts, language='en').wer:.2%}; {cost}")
+    print(f"{peer.cpu / own.cpu:.1f} times faster")
+
+
+def noisy(folder):
+    manifest, tune = write_noisy(DEV, folder / "noisy", 15), folder / "music.wav"
+    soundfile.write(tune, music(180 * 16000, np.random.default_rng(0)) / 32768, 16000)
+    for features in "whisper-base", "mfcc":
+        found = errors(manifest, ours("decode", manifest, "--features", features).output)
+        words = ours("decode", tune, "--features", features).output.partition("\t")[2].split()
+        print(f"noisy dev, {features}: {found}; {len(words)} words in music", flush=True)
 
 
 def keywords(_):
@@ -123,7 +144,8 @@ def sphinx(_):
 
 
 def main():
-    cases = {case.__name__: case for case in (start, small, refusal, books, keywords, sphinx)}
+    every = start, small, refusal, books, whisper, noisy, keywords, sphinx
+    cases = {case.__name__: case for case in every}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("cases", nargs="+", choices=cases)
     with tempfile.TemporaryDirectory() as folder:

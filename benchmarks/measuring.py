@@ -10,7 +10,12 @@ from contextlib import chdir, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import soundfile
+from scipy.stats import rankdata
+
+from phonotrellis import read_corpus
+from phonotrellis.training.holding_out import judged
 
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = Path(os.environ.get("PHONOTRELLIS_SHARED", ROOT.parent / "shared"))
@@ -128,8 +133,20 @@ def errors(reference, heard):
     return Errors(found["substitutions"] + found["deletions"] + found["insertions"], found["words"])
 
 
+def confidence(corpus, results):
+    """A line about how well the words' confidences tell right from wrong, and how true they are."""
+    pairs = zip(results, read_corpus(corpus).utterances, strict=True)
+    right = np.concatenate([judged(a.text.split(), b.text.lower().split()) for a, b in pairs])
+    chances = np.array([word.confidence for each in results for word in each.words])
+    area = (rankdata(chances)[right > 0].mean() - (right.sum() + 1) / 2) / (1 - right).sum()
+    gaps = np.bincount((chances * 10).astype(int).clip(0, 9), chances - right)
+    return f"confidence: ROC area {area:.3f}, calibration error {abs(gaps).sum() / len(right):.3f}"
+
+
 def warm_up(folder):
     """Compile the kernels, if this machine has not yet."""
     demo, model = ROOT / "examples/demo", folder / "warm.model"
-    ours("train", demo / "corpus", "--lexicon", demo / "words.dict", "--out", model)
-    ours("decode", demo / "corpus", "--model", model, "--adapt")
+    for features in "mfcc", "whisper-base":
+        options = "--lexicon", demo / "words.dict", "--features", features, "--out", model
+        ours("train", demo / "corpus/f1", demo / "corpus/m1", *options)
+        ours("decode", demo / "corpus/f1", "--model", model, "--adapt")

@@ -1,45 +1,40 @@
 """Errors and speed beside Kaldi's GMM recipe: python benchmarks/recognition.py CASE...
 
-an4       training, the test set's errors, and an hour of WAV: monophones and the whole recipe
+an4       training, the test set's errors, and an hour of WAV
 folds     errors in five-fold cross-validation over AN4's training speakers
-stages    the same for each stage of ours
-fsdd      the official split, each speaker left out in turn, and what `adapt` gains
-books     LibriSpeech: training, getting ready from an ARPA file, and decoding
-letters   LibriSpeech with letters as phones
+commands  errors on Speech Commands
+fsdd      errors on FSDD's official split
+ten       errors on LibriSpeech's dev hour, from ten minutes of training
+books     LibriSpeech: training on five hours, and decoding the dev hour
+held-out  training's own report on Mboshi, beside the errors and confidence on its test set
 
-Times are of whole processes on one core. KALDI_BIN names the folder of Kaldi's programs.
+Each case runs for the default features and for cepstra. Times are of whole processes on one core.
+KALDI_BIN names the folder of Kaldi's programs.
 """
 
 import argparse
 import csv
 import tempfile
 from collections import Counter
+from itertools import product
 from pathlib import Path
 
-from measuring import CORPORA, as_wav, errors, kaldi, ours, warm_up
+from measuring import CORPORA, as_wav, confidence, errors, kaldi, ours, warm_up
 
-from phonotrellis import read_corpus
+from phonotrellis import read_corpus, score, train
 
 AN4, FSDD, BOOKS = CORPORA / "an4", CORPORA / "fsdd", CORPORA / "librispeech"
+COMMANDS, MBOSHI = CORPORA / "commands", CORPORA / "mboshi"
 AN4_WORDS, ENGLISH = ("--lexicon", AN4 / "an4.dic"), ("--lexicon", CORPORA / "cmudict.dict")
 TRIGRAM = "--lm", CORPORA / "books/trigram.arpa.gz"
 ONE = "--jobs", 1
-WAYS = {"file by file": ((), ("--per-file",)), "--adapt": (("--adapt",), ())}  # Ours, and Kaldi's.
+FEATURES = "whisper-base", "mfcc"
+BOOKS_SEARCH = "--beam", 11, "--lm-weight", 15  # Kaldi's.
 
 
 def compare(what, own, peer=None):
     ratio = f"; Kaldi {peer}; {peer.cpu / own.cpu:.1f} times faster" if peer else ""
     print(f"{what}: {own}{ratio}", flush=True)
-
-
-def decode(what, corpus, own, peer=None):
-    """Decode with our options and, if there are any, with Kaldi's."""
-    cost = ours("decode", corpus, *own, *ONE)
-    report, peer_cost = kaldi("decode", *peer[:1], corpus, *peer[1:]) if peer else (None, None)
-    compare(what, cost, peer_cost)
-    theirs = f"; Kaldi {report['wer']}%" if report else ""
-    print(f"  word errors {errors(corpus, cost.output)}{theirs}", flush=True)
-    return cost
 
 
 def manifest(path, utterances):
@@ -49,108 +44,87 @@ def manifest(path, utterances):
     return path
 
 
-def an4(folder, peer):
-    corpus, hour = (
-        as_wav(AN4 / "train", folder / "train"),
-        as_wav(AN4 / "test", folder / "hour", 10),
-    )
-    model, mono, theirs = folder / "an4.model", folder / "mono.model", folder / "an4"
-    small = ours("train", corpus, *AN4_WORDS, "--out", mono, "--until", "mono", *ONE)
-    whole = ours("train", corpus, *AN4_WORDS, "--out", model, *ONE)
-    both = ours("train", corpus, *AN4_WORDS, "--out", model, "--jobs", 2)
-    report, cost = kaldi("train", corpus, *AN4_WORDS, "--out", theirs) if peer else (None, None)
-    first = cost and cost._replace(cpu=report["stages"]["mono"]["cpu_seconds"])
-    compare("training monophones", small, first)
-    compare("training", whole, cost)
-    print(f"  two cores: {whole.wall / both.wall:.2f} times one")
+def race(folder, name, train, test, words, peer, lm=(), kaldi_train=(), kaldi_decode=()):
+    """Train and decode file by file, beside Kaldi. Returns our models, and what each step cost."""
+    theirs, peer_training, peer_decoding, found = folder / name, None, None, {}
     if peer:
-        kaldi("graph", theirs, "--stage", "mono", "sat")
-    decode("an hour, monophones", hour, ["--model", mono], peer and [theirs, "--stage", "mono"])
-    for way, (own, other) in WAYS.items():
-        one = decode(f"an hour, {way}", hour, ["--model", model, *own], peer and [theirs, *other])
-        two = ours("decode", hour, "--model", model, *own, "--jobs", 2)
-        print(f"  two cores: {one.wall / two.wall:.2f} times one")
-    compare("one short file", ours("decode", min(hour.rglob("*.wav")), "--model", model))
+        peer_training = kaldi("train", train, *words, *kaldi_train, "--out", theirs)[1]
+        kaldi("graph", theirs, *lm, "--stage", "sat")
+        report, peer_decoding = kaldi("decode", theirs, test, "--per-file", *kaldi_decode)
+        print(f"{name}, Kaldi: {report['wer']}% word errors", flush=True)
+    for features in FEATURES:
+        model = folder / f"{name}-{features}.model"
+        training = ours("train", train, *words, "--features", features, "--out", model, *ONE)
+        compare(f"{name}, {features}: training", training, peer_training)
+        decoding = ours("decode", test, "--model", model, *lm, *ONE)
+        compare(f"  decoding, {errors(test, decoding.output)}", decoding, peer_decoding)
+        found[features] = model, training, decoding
+    return found
 
 
-def left_out(folder, utterances, groups, options, peer):
-    """Count the errors on each group of speakers, trained on the others."""
-    counts = Counter()
-    for group in groups:
-        train = manifest(folder / "train.csv", [u for u in utterances if u.speaker not in group])
-        test = manifest(folder / "test.csv", [u for u in utterances if u.speaker in group])
-        ours("train", train, *options, "--out", folder / "fold.model")
-        if peer:
-            kaldi("train", train, *options, "--out", folder / "fold")
-            kaldi("graph", folder / "fold", "--stage", "sat")
-        for way, (own, other) in WAYS.items():
-            found = errors(
-                test, ours("decode", test, "--model", folder / "fold.model", *own).output
-            )
-            counts[way] += found.errors
-            if peer:
-                counts[f"Kaldi {way}"] += kaldi("decode", folder / "fold", test, *other)[0][
-                    "errors"
-                ]
-        counts["words"] += found.words
-    return dict(counts)
+def adapted(test, model, *options):
+    cost = ours("decode", test, "--model", model, *options, "--adapt", *ONE)
+    compare(f"  with --adapt, {errors(test, cost.output)}", cost)
 
 
-def folds(folder, peer, until="sat"):
-    utterances = read_corpus(AN4 / "train").utterances
-    speakers = sorted({each.speaker for each in utterances})
-    groups = [speakers[fold::5] for fold in range(5)]
-    found = left_out(folder, utterances, groups, [*AN4_WORDS, "--until", until], peer)
-    print(f"five folds, {until}: {found}", flush=True)
+def an4(folder, peer):
+    train, hour = as_wav(AN4 / "train", folder / "train"), as_wav(AN4 / "test", folder / "hour", 10)
+    found = race(folder, "an4", train, hour, AN4_WORDS, peer)
+    adapted(hour, found["mfcc"][0])
+    model, training, decoding = found[FEATURES[0]]
+    both = ours("train", train, *AN4_WORDS, "--out", model, "--jobs", 2)
+    two = ours("decode", hour, "--model", model, "--jobs", 2)
+    gains = training.wall / both.wall, decoding.wall / two.wall
+    print("two cores against one: training {:.2f}, decoding {:.2f}".format(*gains))
 
 
-def stages(folder, _):
-    for stage in "mono", "tri", "lda":
-        folds(folder, False, stage)
+def folds(folder, _):
+    utterances, counts = read_corpus(AN4 / "train").utterances, Counter()
+    speakers, model = sorted({each.speaker for each in utterances}), folder / "fold.model"
+    for features, fold in product(FEATURES, range(5)):
+        held = speakers[fold::5]
+        train = manifest(folder / "train.csv", [u for u in utterances if u.speaker not in held])
+        test = manifest(folder / "test.csv", [u for u in utterances if u.speaker in held])
+        ours("train", train, *AN4_WORDS, "--features", features, "--out", model)
+        for way in [(), ("--adapt",)] if features == "mfcc" else [()]:
+            heard = ours("decode", test, "--model", model, *way).output
+            counts[" ".join([features, *way])] += errors(test, heard).errors
+    print(f"five folds: {dict(counts)}", flush=True)
+
+
+def commands(folder, peer):
+    race(folder, "commands", COMMANDS / "train.csv", COMMANDS / "test.csv", ENGLISH, peer)
 
 
 def fsdd(folder, peer):
-    model, train, test = folder / "fsdd.model", FSDD / "train.csv", FSDD / "test.csv"
-    ours("train", train, *AN4_WORDS, "--out", model)
-    print("official split:", errors(test, ours("decode", test, "--model", model).output))
-    parts = [read_corpus(path).utterances for path in (train, test)]  # Together, speakers differ.
-    utterances = [*parts[0], *parts[1]]
-    speakers = sorted({each.speaker for each in utterances})
-    print("left out:", left_out(folder, utterances, [[s] for s in speakers], AN4_WORDS, peer))
-    digits, counts = folder / "digits.txt", Counter()
-    digits.write_text("\n".join(sorted({each.text for each in utterances})))
-    for speaker in speakers:
-        own = [[each for each in part if each.speaker == speaker] for part in parts]
-        ours("adapt", manifest(folder / "train.csv", own[0][::3]), "--out", model)
-        clips = manifest(folder / "test.csv", own[1])
-        for name, which in ("before", []), ("after", ["--model", model]):
-            heard = ours("decode", clips, *which, "--phrases", digits, "--threshold", 0).output
-            counts[name] += errors(clips, heard).errors
-    print("the built-in model's errors in 300, adapted to 150 clips of each speaker:", dict(counts))
+    race(folder, "fsdd", FSDD / "train.csv", FSDD / "test.csv", AN4_WORDS, peer)
+
+
+def ten(folder, peer):
+    train, dev = BOOKS / "train10.csv", BOOKS / "dev"
+    race(folder, "ten", train, dev, ENGLISH, peer, TRIGRAM, kaldi_decode=BOOKS_SEARCH)
 
 
 def books(folder, peer):
     train, dev = (as_wav(BOOKS / name, folder / f"books-{name}") for name in ("train", "dev"))
-    model, theirs = folder / "books.model", folder / "books"
-    cost = ours("train", train, *ENGLISH, "--out", model, *ONE)
     sizes = "--leaves", 2500, "--gaussians", 15000
-    compare("training", cost, peer and kaldi("train", train, *ENGLISH, *sizes, "--out", theirs)[1])
-    cost = ours("decode", min(AN4.glob("test/*/*.flac")), "--model", model, *TRIGRAM, *ONE)
-    compare("from ARPA file", cost, peer and kaldi("graph", theirs, *TRIGRAM, "--stage", "sat")[1])
-    own, settings = ["--model", model, *TRIGRAM], [theirs, "--beam", 11, "--lm-weight", 15]
-    decode("dev, --adapt", dev, [*own, "--adapt"], peer and settings)
-    print("file by file:", errors(dev, ours("decode", dev, *own).output))
+    found = race(folder, "books", train, dev, ENGLISH, peer, TRIGRAM, sizes, BOOKS_SEARCH)
+    adapted(dev, found["mfcc"][0], *TRIGRAM)
 
 
-def letters(folder, _):
-    model = folder / "letters.model"
-    ours("train", BOOKS / "train", "--letters", "--out", model)
-    heard = ours("decode", BOOKS / "dev", "--model", model, *TRIGRAM, "--adapt").output
-    print("letters, --adapt:", errors(BOOKS / "dev", heard))
+def held_out(*_):
+    test = MBOSHI / "test.csv"
+    for features, name in product(FEATURES, ["train.csv", "train10.csv"]):
+        recognizer = train(MBOSHI / name, features=features)
+        results = list(recognizer.decode_files(test))
+        real = score(test, results)
+        print(f"{name}, {features}: {recognizer.report.held_out}")
+        print(f"  test: {real.wer:.1%} and {real.cer:.1%}; {confidence(test, results)}", flush=True)
 
 
 def main():
-    cases = {case.__name__: case for case in (an4, folds, stages, fsdd, books, letters)}
+    every = an4, folds, commands, fsdd, ten, books, held_out
+    cases = {case.__name__.replace("_", "-"): case for case in every}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("cases", nargs="+", choices=cases)
     parser.add_argument("--no-kaldi", action="store_true", help="measure phonotrellis alone")

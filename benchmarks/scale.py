@@ -2,7 +2,7 @@
 
 python benchmarks/scale.py memory [HOURS...] [--jobs N]
     Time and peak memory on LibriSpeech's train-clean-5, repeated to 5 and to 50 hours. Repeats
-    are hard links, with speakers of their own. The temporary folder needs about 0.7 GB an hour.
+    are hard links, with speakers of their own. The temporary folder needs about 0.4 GB an hour.
 
 python benchmarks/scale.py cluster
     Train on AN4 with a Dask scheduler and two worker processes on loopback. Count the CPU time of
@@ -85,9 +85,9 @@ class Ledger:
 
     def train(self, *arguments, **options):
         from phonotrellis.parallel.cluster import _Cluster
-        from phonotrellis.training.schedule import Schedule
+        from phonotrellis.training.steps import Training
 
-        start, keep, total = Schedule.__init__, _Cluster.keep, _Cluster.total
+        start, keep, total = Training.__init__, _Cluster.keep, _Cluster.total
 
         def starting(schedule, workers, scripts, *others):
             self.schedule, self.shards = schedule, len(scripts)
@@ -107,7 +107,7 @@ class Ledger:
 
         before, began = self.meters(), time.thread_time()
         with (
-            patch.object(Schedule, "__init__", starting),
+            patch.object(Training, "__init__", starting),
             patch.multiple(_Cluster, keep=keeping, total=totalling),
         ):
             train(*arguments, **options, cluster=self.client.scheduler.address)
@@ -142,7 +142,7 @@ def cluster():
         Ledger(client).train(demo / "corpus", lexicon=demo / "words.dict")  # Loads the kernels.
         (cost := Ledger(client)).train(an4 / "train", lexicon=an4 / "an4.dic")
     schedule = cost.schedule
-    hours, gaussians = schedule.lengths.sum() / 360_000, schedule._gaussians()
+    hours, gaussians = schedule.seconds / 3600, schedule.gaussians
     print(f"{hours:.2f} hours in {cost.shards} shards, {len(cost.passes)} passes")
     print(f"CPU s: workers {cost.parallel:.1f}, scheduling {cost.scheduling:.1f},", end=" ")
     print(f"reading the corpus {cost.reading:.1f}, updating the model {cost.updating:.1f}")
@@ -152,7 +152,7 @@ def cluster():
 
     longer = HOURS / hours
     schedule.lengths = schedule.lengths * longer
-    larger = schedule._gaussians() / gaussians
+    larger = schedule.gaussians / gaussians
     shards = HOURS * 3600 / _SHARD_SECONDS[1] / cost.shards
     traffic = moves(shards * cost.shards, CORES) / moves(cost.shards, 2) * larger
     seconds = {

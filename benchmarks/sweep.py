@@ -25,8 +25,7 @@ from measuring import CORPORA, OURS, run, scratch
 from threadpoolctl import threadpool_limits
 
 import phonotrellis as pt
-from phonotrellis.audio.features.mfcc import FrontEnd
-from phonotrellis.audio.features.normalisation import cepstra
+from phonotrellis.audio.features.mfcc import Mfcc
 from phonotrellis.audio.reading.sources import read_audio
 from phonotrellis.lexicon.grammar.compiling import phrases_graph, read_grammar, read_phrases
 from phonotrellis.lexicon.text.normalising import read_sentences
@@ -223,17 +222,17 @@ def files():
         return [pt.Result(timed, timed[-1].end, path="talk.wav", name="talk")]
 
     def mfcc(samples):
-        sizes = {"n_fft": 512, "win_length": 400, "hop_length": 160, "n_mels": front_end.bands}
-        return librosa.feature.mfcc(y=samples, sr=RATE, n_mfcc=front_end.cepstra, **sizes)
+        sizes = {"n_fft": 512, "win_length": 400, "hop_length": 160, "n_mels": 30}
+        return librosa.feature.mfcc(y=samples, sr=RATE, n_mfcc=front_end.size, **sizes)
 
     function("`read_corpus`, a folder", "files", (100, 5000), folder, pt.read_corpus)
     function("`read_corpus`, a manifest", "rows", (100, 5000), manifest, pt.read_corpus)
-    seconds, front_end = ("s", (3, 600)), FrontEnd()
+    seconds, front_end = ("s", (3, 600)), Mfcc.at(RATE)
     ours, peer = partial(read_audio, rate=RATE), ("librosa", partial(librosa.load, sr=RATE))
     for suffix, rate in ("wav", RATE), ("wav", 44100), ("flac", RATE):
         make = partial(recording, suffix=suffix, rate=rate)
         function(f"Reading {suffix.upper()} at {rate:,} Hz", *seconds, make, ours, peer)
-    function("Cepstra", *seconds, speech, partial(cepstra, front_end), ("librosa", mfcc))
+    function("Cepstra", *seconds, speech, front_end.frames, ("librosa", mfcc))
     for format in FORMATS:
         write = partial(pt.write_results, format=format, out=f"out.{format}")
         function(f"`write_results`, {format}", "words", (100, 10_000), results, write)
