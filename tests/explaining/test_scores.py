@@ -49,13 +49,10 @@ def test_the_language_is_the_weighted_bigram(recognizer, demo):
 
 
 def test_the_nearest_rival_lost_by_what_the_lattice_says(recognizer, demo):
-    why = recognizer.using(text=[GUN] * 40 + [GUB], lm_weight=60).explain(demo / "gub.flac")
+    why = recognizer.using(phrases=[GUN, GUB], threshold=0).explain(demo / "gub.flac")
     assert {why.heard.text, why.rival.text} == {GUN, GUB}
-    nearest = why.rival_words[0]
-    assert (nearest.word, nearest.start) == (
-        why.rival.words[-1],
-        approx(why.result.words[-1].start, abs=0.03),
-    )
+    nearest, start = why.rival_words[0], why.result.words[-1].start
+    assert (nearest.word, nearest.start) == (why.rival.words[-1], approx(start, abs=0.03))
     assert nearest.behind == approx(why.heard.total - why.rival.total, abs=0.05)
 
 

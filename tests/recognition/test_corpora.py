@@ -72,8 +72,7 @@ def fsdd(shared):
 
 @pytest.fixture(scope="module")
 def digits(shared, fsdd):
-    third = Corpus(read_corpus(fsdd / "train.csv").utterances[::3], ())
-    return train(third, lexicon=shared / "corpora/cmudict.dict")
+    return train(fsdd / "train.csv", lexicon=shared / "corpora/cmudict.dict")
 
 
 def test_the_official_split_of_fsdd(digits, fsdd):
