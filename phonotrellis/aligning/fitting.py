@@ -31,6 +31,7 @@ _ALLOWANCE = 3.0  # Nats a frame that a right path may lose to the background fo
 # Nats lost beyond that, in one run of frames, before a second search may skip words, and before it
 # may also stray from them, which takes far longer.
 _MAY_SKIP, _MAY_STRAY = 75.0, 140.0
+_LOUD_SILENCE = 15.0  # Nats a frame.
 _SLOWEST_PHONE = 0.25  # Seconds, as the mean over a word.
 
 
@@ -93,10 +94,17 @@ class Fitter:
         worst = _worst_run(hypothesis, losses, self._acoustic.tying) if len(losses) else np.inf
         if worst > _MAY_SKIP:
             other = self._forgive(hypothesis, words, straying=worst > _MAY_STRAY)
-            if other.lattice.score > hypothesis.lattice.score:
+            if self._merit(other) > self._merit(hypothesis):
                 other, forced = self._force_skipped(other, words)
                 return Fit(decoder, other, self._scale * (expected - other.scores), forced)
         return Fit(decoder, _in_order(hypothesis, list(words)), losses)
+
+    def _merit(self, hypothesis: Hypothesis) -> float:
+        """A path's score, less a cost for calling loud frames silence, which also takes noise."""
+        quiet = ~self._acoustic.tying.is_speech(hypothesis.path)
+        return hypothesis.lattice.score - _LOUD_SILENCE * int(
+            (quiet & hypothesis.frames.speech).sum()
+        )
 
     def _sayable(self, words: Sequence[str]) -> dict[int, str]:
         return {at: word for at, word in enumerate(words) if word in self._lexicon}
