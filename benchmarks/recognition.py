@@ -28,7 +28,7 @@ COMMANDS, MBOSHI = CORPORA / "commands", CORPORA / "mboshi"
 AN4_WORDS, ENGLISH = ("--lexicon", AN4 / "an4.dic"), ("--lexicon", CORPORA / "cmudict.dict")
 TRIGRAM = "--lm", CORPORA / "books/trigram.arpa.gz"
 ONE = "--jobs", 1
-FEATURES = "whisper-base", "mfcc"
+FEATURES = ["whisper-base", "mfcc"]  # --features replaces them.
 BOOKS_SEARCH = "--beam", 11, "--lm-weight", 15  # Kaldi's.
 
 
@@ -62,17 +62,18 @@ def race(folder, name, train, test, words, peer, lm=(), kaldi_train=(), kaldi_de
     return found
 
 
-def adapted(test, model, *options):
-    cost = ours("decode", test, "--model", model, *options, "--adapt", *ONE)
-    compare(f"  with --adapt, {errors(test, cost.output)}", cost)
+def adapted(test, found, *options):
+    if "mfcc" in found:
+        cost = ours("decode", test, "--model", found["mfcc"][0], *options, "--adapt", *ONE)
+        compare(f"  with --adapt, {errors(test, cost.output)}", cost)
 
 
 def an4(folder, peer):
     train, hour = as_wav(AN4 / "train", folder / "train"), as_wav(AN4 / "test", folder / "hour", 10)
     found = race(folder, "an4", train, hour, AN4_WORDS, peer)
-    adapted(hour, found["mfcc"][0])
+    adapted(hour, found)
     model, training, decoding = found[FEATURES[0]]
-    both = ours("train", train, *AN4_WORDS, "--out", model, "--jobs", 2)
+    both = ours("train", train, *AN4_WORDS, "--features", FEATURES[0], "--out", model, "--jobs", 2)
     two = ours("decode", hour, "--model", model, "--jobs", 2)
     gains = training.wall / both.wall, decoding.wall / two.wall
     print("two cores against one: training {:.2f}, decoding {:.2f}".format(*gains))
@@ -109,7 +110,7 @@ def books(folder, peer):
     train, dev = (as_wav(BOOKS / name, folder / f"books-{name}") for name in ("train", "dev"))
     sizes = "--leaves", 2500, "--gaussians", 15000
     found = race(folder, "books", train, dev, ENGLISH, peer, TRIGRAM, sizes, BOOKS_SEARCH)
-    adapted(dev, found["mfcc"][0], *TRIGRAM)
+    adapted(dev, found, *TRIGRAM)
 
 
 def held_out(*_):
@@ -129,7 +130,9 @@ def main():
     parser.add_argument("cases", nargs="+", choices=cases)
     parser.add_argument("--no-kaldi", action="store_true", help="measure phonotrellis alone")
     parser.add_argument("--keep", type=Path, help="a folder in which to leave the models")
+    parser.add_argument("--features", nargs="+", default=FEATURES, help="the front ends to try")
     options = parser.parse_args()
+    FEATURES[:] = options.features
     with tempfile.TemporaryDirectory() as scratch:
         warm_up(Path(scratch))
         for case in options.cases:
