@@ -141,7 +141,9 @@ def test_spilling_does_not_change_the_model(monkeypatch, demo_model, tmp_path):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs a limit on the size of files")
-def test_a_full_temporary_disk_gets_one_line_and_spares_the_old_model(demo_model, tmp_path):
+def test_a_full_temporary_disk_gets_one_line_and_spares_the_old_model(
+    demo_model, features, tmp_path
+):
     program = (
         "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))\n"
         "from phonotrellis import commands; from phonotrellis.parallel import spilling\n"
@@ -149,6 +151,7 @@ def test_a_full_temporary_disk_gets_one_line_and_spares_the_old_model(demo_model
     )
     (out := tmp_path / "a.model").write_bytes(demo_model.read_bytes())
     arguments = "train", DEMO / "corpus", "--lexicon", DEMO / "words.dict", "--out", out
+    arguments += "--features", features
     command, env = [sys.executable, "-c", program, *arguments], os.environ | {"TMPDIR": tmp_path}
     done = subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True, check=False)
     progress, error = done.stderr.splitlines()
