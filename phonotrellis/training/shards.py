@@ -158,15 +158,6 @@ def channel_sums(clips: Clips) -> ChannelSums:
     )
 
 
-def phone_count(script: Script, clips: Clips) -> float:
-    """About how many phones the transcripts of the clips that could be read have."""
-    word, first_phone, _, _ = script.pronunciations
-    lengths = np.bincount(word, np.diff(first_phone)) / np.bincount(word)
-    before = np.append(0, lengths[script.graph.arc_word].cumsum())
-    edges = np.append(script.graph.first_arc[script.starts], len(script.graph.arc_word))
-    return float(np.diff(before[edges]) @ (survey(clips)[0] > 0))
-
-
 def loudness_moments(clips: Clips, features: ShardFeatures) -> Moments:
     """The moments of the features of the quiet frames, and of the loud ones."""
     loud = clips.frames.speech[: len(features.frames)].astype(np.int32)

@@ -5,6 +5,7 @@ from the posteriors of `align`. Trees, LDA and fMLLR use each frame's likeliest 
 """
 
 import logging
+import math
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
@@ -12,7 +13,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phonotrellis.audio.features.front_end import FrontEnd
-from phonotrellis.audio.features.mfcc import Mfcc
 from phonotrellis.audio.features.normalisation import CONTEXT, delta_projection
 from phonotrellis.decoder.acoustic import transforms, trees, updates
 from phonotrellis.decoder.acoustic.fmllr import FmllrPrior
@@ -28,8 +28,7 @@ from phonotrellis.training.augmentation import Copy
 _log = logging.getLogger(__name__)
 Mask = NDArray[np.bool_]  # One flag for each utterance.
 _DELTAS = 40  # Cepstra and their deltas, before LDA.
-# A phone has three states, or two if three long frames are over this share of its mean length.
-_BRIEFEST_PHONE = 0.6
+_LEAST_PHONE_SECONDS = 0.03  # A third 20 ms state helps slow speech, but quick words cannot fit it.
 _RIDGE = 0.05  # Of the median variance, added to each of an encoder's in LDA.
 _LEAST_REACH = 3
 # In frames.
@@ -124,12 +123,10 @@ class Training:
         mean, weight = self.workers.total(shards.channel_sums, self.clips).prior()
         self.projection = Projection(mean, weight, _affine(delta_projection(len(mean), _DELTAS)))
         self._project(1)
-        both = self.workers.total(shards.loudness_moments, self.clips, self.features)
-        phones = self.workers.total(shards.phone_count, self.scripts, self.clips)
-        long_frames = self._frame_seconds > Mfcc.frame_seconds
-        hurried = long_frames and _BRIEFEST_PHONE * both.counts[1] < 3 * phones
-        self._tie(Tying.monophones(len(self._phones), 2 if hurried else 3))
+        states_per_phone = math.ceil(round(_LEAST_PHONE_SECONDS / self._frame_seconds, 6))
+        self._tie(Tying.monophones(len(self._phones), states_per_phone))
         # All phones start alike, as the loud frames; silence starts as the quiet ones.
+        both = self.workers.total(shards.loudness_moments, self.clips, self.features)
         halves = updates.single_gaussians(both, np.zeros(2, np.int32), _SMOOTHING)
         states = self.tying.monophone_state
         loud = self.tying.is_speech(states) * 1
