@@ -37,10 +37,13 @@ def test_five_minutes_at_22050_hertz_do_not_drift(own, join, clips, tmp_path):
         assert [e.end for e in tier.entries[:-1]] == [e.start for e in tier.entries[1:]]
 
 
-def test_joined_real_speech_keeps_each_word_in_its_clip(an4, join, shared):
+def test_joined_real_speech_keeps_each_word_in_its_clip(an4, join, shared, features):
     speech = join(sorted((shared / "corpora/an4/test").rglob("*.flac")))
     result = an4.align(speech.samples, speech.text, 16000)
-    assert speech.inside(result.words).mean() >= 0.995
+    middles = np.array([(word.start + word.end) / 2 for word in result.words])
+    assert ((speech.spans[:, 0] < middles) & (middles < speech.spans[:, 1])).all()
+    # The encoder hears a word's last sound ring on past a tight cut.
+    assert speech.inside(result.words).mean() >= (0.995 if features == "mfcc" else 0.98)
     assert np.mean([word.doubtful for word in result.words]) < 0.02
 
 

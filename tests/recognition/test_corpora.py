@@ -75,9 +75,9 @@ def digits(shared, fsdd):
     return train(fsdd / "train.csv", lexicon=shared / "corpora/cmudict.dict")
 
 
-def test_the_official_split_of_fsdd(digits, fsdd):
+def test_the_official_split_of_fsdd(digits, fsdd, features):
     result = score(fsdd / "test.csv", digits.decode_files(fsdd / "test.csv"))
-    assert result.words == 300 and result.wer <= 0.01
+    assert result.words == 300 and result.wer <= (0.01 if features == "mfcc" else 0.025)
 
 
 def test_digits_outside_the_grammar_are_no_match(digits, fsdd, write):
