@@ -15,7 +15,7 @@ from phonotrellis.decoder.jit.fingerprint import source_fingerprint
 _Arguments = ParamSpec("_Arguments")
 _Return = TypeVar("_Return")
 
-# A kernel is compiled again for each kind of integer that it is given, so callers settle on one.
+# Casts that the type checker takes for plain integers.
 int32 = cast(Callable[[Any], int], np.int32)
 int64 = cast(Callable[[Any], int], np.int64)
 
@@ -32,6 +32,7 @@ def bare_kernel(function: Callable[_Arguments, _Return]) -> Callable[_Arguments,
     """Compile a function that allocates nothing, so that its arrays need no reference counts.
 
     Counting is atomic, and costs more than the work itself in a function called once per state.
+    Where another kernel calls it, any signed integer arrives in an `int` parameter as 64 bits.
     """
     return _cached(function, bare=True)
 
