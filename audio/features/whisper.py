@@ -18,8 +18,8 @@ from phonotrellis.decoder.jit.int8 import LARGEST_WEIGHT
 from phonotrellis.decoder.jit.lanes import WIDTH
 from phonotrellis.decoder.jit.matrices import aligned
 from phonotrellis.decoder.neural import transformer
+from phonotrellis.decoder.neural.linear import HEAD, ZERO, Linear, find_offsets, padded, zeros
 from phonotrellis.decoder.neural.spectra import log_mel
-from phonotrellis.decoder.neural.transformer import HEAD, Linear, padded, zeros
 from phonotrellis.errors import PhonotrellisError, checked_array, require
 
 RATE = 16000
@@ -209,5 +209,5 @@ class _Reader:
             self.take(f"{name}.scales", "f4", columns),
             bias,
         )
-        transformer.find_offsets(linear, terms, columns, transformer.ZERO)
+        find_offsets(linear, terms, columns, ZERO)
         return linear

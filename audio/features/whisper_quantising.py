@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from phonotrellis.audio.features.whisper import RATE, TRANSFORM_SIZE, Arrays
 from phonotrellis.decoder.jit.int8 import LARGEST_WEIGHT
 from phonotrellis.decoder.jit.lanes import WIDTH
-from phonotrellis.decoder.neural.transformer import HEAD
+from phonotrellis.decoder.neural.linear import HEAD
 
 Doubles = NDArray[np.float64]
 

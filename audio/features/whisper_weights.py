@@ -13,7 +13,7 @@ from phonotrellis.audio.features.whisper import Arrays, WhisperEncoder, check_la
 from phonotrellis.audio.features.whisper_checkpoint import STEM, Checkpoint
 from phonotrellis.audio.features.whisper_hub import HubFile, HubUnreachable
 from phonotrellis.audio.features.whisper_quantising import quantise_layer, quantise_stem
-from phonotrellis.decoder.neural.transformer import HEAD
+from phonotrellis.decoder.neural.linear import HEAD
 from phonotrellis.errors import PhonotrellisError
 
 __all__ = ["CHECKSUMS", "HubUnreachable", "cache_folder", "fetch_encoder"]

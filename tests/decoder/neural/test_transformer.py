@@ -11,8 +11,8 @@ from scipy.special import ndtr, softmax
 
 from phonotrellis.decoder.jit import lanes
 from phonotrellis.decoder.jit.int8 import TO_CODE
-from phonotrellis.decoder.neural import transformer
-from phonotrellis.decoder.neural.transformer import Linear, Quantised
+from phonotrellis.decoder.neural import activations, attention
+from phonotrellis.decoder.neural.linear import Linear, Quantised, find_offsets, multiply
 
 
 def test_products_are_exact_even_at_the_extremes():
@@ -27,9 +27,9 @@ def test_products_are_exact_even_at_the_extremes():
     ones, out = np.ones(columns, "f4"), np.zeros(rows * columns, "f4")
     linear = Linear(ones, panels, np.zeros(columns, "i4"), ones, 0 * ones)
     for zero in 0, 128:
-        transformer.find_offsets(linear, terms, columns, zero)
+        find_offsets(linear, terms, columns, zero)
         shape, place = (rows, terms, 0, columns), (0, columns, 0)
-        transformer._multiply(Quantised(stored, ones, ones), linear, shape, out, place)
+        multiply(Quantised(stored, ones, ones), linear, shape, out, place)
         assert np.array_equal(out.reshape(rows, columns), (codes - zero) @ weights)
 
 
@@ -49,7 +49,7 @@ def test_gelu():
     @njit
     def gelu(values):
         for n in range(0, len(values), lanes.WIDTH):
-            lanes.store(values, n, transformer._gelu(lanes.load(values, n)))
+            lanes.store(values, n, activations.gelu(lanes.load(values, n)))
         return values
 
     x = np.r_[np.linspace(-8, 8, 1598), -1e6, 100].astype("f4")
@@ -63,7 +63,7 @@ def test_softmax_wherever_the_best_score_is(count):
     for best in range(count):
         scores = random.normal(1000, 5, count).astype("f4")
         scores[best] = scores.max() + 1
-        transformer._softmax(scores, 0, count, out, 0)
+        attention.softmax(scores, 0, count, out, 0)
         codes = (out.codes.astype(int) - int(TO_CODE)) % 256
         assert codes[best] == 255
         np.testing.assert_allclose(codes * out.scales[0], softmax(scores), atol=1 / 255)
