@@ -13,7 +13,9 @@ from phonotrellis.errors import PhonotrellisError, require
 from phonotrellis.lexicon import arrays as stored
 from phonotrellis.lexicon.arrays import Arrays, Integers, offsets, runs
 from phonotrellis.lexicon.pronunciation.dictionary_file import MAX_PHONES, Entry, log, read_entries
+from phonotrellis.lexicon.text.letters import Letters, capitals_in, dictionary_capitals
 from phonotrellis.lexicon.text.normalising import fold
+from phonotrellis.lexicon.text.tags import is_noise_entry
 
 
 class Pronunciation(NamedTuple):
@@ -49,6 +51,10 @@ class _Store(NamedTuple):
             self.symbols, offsets(variants), offsets(lengths), phone_ids, self.probability[entries]
         )
 
+    def used(self) -> tuple[str, ...]:
+        numbers = np.flatnonzero(np.bincount(self.phone_ids)).tolist()
+        return tuple(sorted(self.symbols[number] for number in numbers))
+
     def numbered_as(self, phones: Sequence[str]) -> NDArray[np.int32]:
         """Return `phone_ids` as positions in `phones`, with -1 for a phone that is not there."""
         numbers = {phone: number for number, phone in enumerate(phones)}
@@ -61,6 +67,7 @@ class Lexicon(Mapping[str, tuple[Pronunciation, ...]]):
     Args:
         mapping: Each word's variants, or its only one. A variant is a `Pronunciation`, a sequence
             of phones, or one string with spaces between the phones.
+        letters: Another lexicon's `letters`, for words that are spelt as its own are.
 
     Raises:
         PhonotrellisError: If a word or phone is empty or has a space, or a variant is impossible.
@@ -68,15 +75,24 @@ class Lexicon(Mapping[str, tuple[Pronunciation, ...]]):
 
     _rows: dict[str, int]
     _store: _Store
+    _ruled: tuple[str, ...] = ()
 
     def __init__(
-        self, mapping: Mapping[str, Iterable[Pronunciation | Sequence[str]] | str] | None = None
+        self,
+        mapping: Mapping[str, Iterable[Pronunciation | Sequence[str]] | str] | None = None,
+        *,
+        letters: Letters | None = None,
     ) -> None:
-        self._fill(
-            _entry(word, variant)
+        typed = [
+            (word, _as_pronunciation(variant))
             for word, variants in (mapping or {}).items()
             for variant in ([variants] if isinstance(variants, str) else variants)
-        )
+        ]
+        if letters:
+            self._ruled, capitals = letters.ruled, letters.capitals
+        else:
+            capitals = dictionary_capitals([(word, variant.phones) for word, variant in typed])
+        self._fill(_entry(word, variant, capitals) for word, variant in typed)
 
     @classmethod
     def read(
@@ -126,9 +142,29 @@ class Lexicon(Mapping[str, tuple[Pronunciation, ...]]):
     @cached_property
     def phones(self) -> tuple[str, ...]:
         """Every phone that an entry uses, sorted."""
-        store = self._live_store()
-        used = np.flatnonzero(np.bincount(store.phone_ids)).tolist()
-        return tuple(sorted(store.symbols[number] for number in used))
+        return self._live_store().used()
+
+    @cached_property
+    def letters(self) -> Letters:
+        """The marks and capitals that are letters in these words, which normalising keeps."""
+        return Letters(self._ruled, capitals_in("".join(self._rows)))
+
+    @cached_property
+    def noises(self) -> frozenset[str]:
+        """The entries that stand for a noise and not for a word, such as `[laughter] spn`."""
+        store, words = self._live_store(), list(self._rows)
+        rows = np.flatnonzero(np.diff(store.first_phone[store.first_entry]) == 1)
+        only = store.phone_ids[store.first_phone[store.first_entry[rows]]]
+        pairs = zip(rows.tolist(), only.tolist(), strict=True)
+        return frozenset(words[r] for r, p in pairs if is_noise_entry(words[r], store.symbols[p]))
+
+    @cached_property
+    def speech_phones(self) -> tuple[str, ...]:
+        """Those of `phones` that any entry but the `noises` uses."""
+        if not self.noises:
+            return self.phones
+        rows = (row for word, row in self._rows.items() if word not in self.noises)
+        return self._store.select(np.fromiter(rows, np.int32)).used()
 
     def updated(self, other: Mapping[str, Iterable[Pronunciation]]) -> "Lexicon":
         """Return a lexicon with the words of both.
@@ -136,7 +172,7 @@ class Lexicon(Mapping[str, tuple[Pronunciation, ...]]):
         Args:
             other: Entries to add. For a word that both have, only these variants are kept.
         """
-        added = other if isinstance(other, Lexicon) else Lexicon(other)
+        added = other if isinstance(other, Lexicon) else Lexicon(other, letters=self.letters)
         old, new = self._store, added._store
         symbols = list(dict.fromkeys([*old.symbols, *new.symbols]))
         store = _Store(
@@ -147,9 +183,8 @@ class Lexicon(Mapping[str, tuple[Pronunciation, ...]]):
             np.concatenate([old.probability, new.probability]),
         )
         shift = len(old.first_entry) - 1
-        return self._of(
-            self._rows | {word: row + shift for word, row in added._rows.items()}, store
-        )
+        rows = self._rows | {word: row + shift for word, row in added._rows.items()}
+        return self._of(rows, store, self._ruled or added._ruled)
 
     def table(
         self, words: Sequence[str], phones: Sequence[str]
@@ -202,7 +237,7 @@ class Lexicon(Mapping[str, tuple[Pronunciation, ...]]):
             "lengths": stored.pack_integers(np.diff(store.first_phone)),
             "phone_ids": stored.pack_integers(store.numbered_as(self.phones)),
             "probabilities": stored.pack_floats(store.probability),
-        }
+        } | ({"letters": stored.pack_strings(self._ruled)} if self._ruled else {})
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> "Lexicon":
@@ -231,12 +266,14 @@ class Lexicon(Mapping[str, tuple[Pronunciation, ...]]):
             "dictionary: its arrays disagree",
         )
         store = _Store(symbols, offsets(variants), offsets(lengths), phone_ids, probability)
-        return cls._of(rows, store)
+        ruled = stored.unpack_strings(arrays, "letters") if "letters" in arrays else ()
+        require(all(ruled), "dictionary: an empty letter")
+        return cls._of(rows, store, tuple(ruled))
 
     @classmethod
-    def _of(cls, rows: dict[str, int], store: _Store) -> "Lexicon":
+    def _of(cls, rows: dict[str, int], store: _Store, ruled: tuple[str, ...]) -> "Lexicon":
         lexicon = cls.__new__(cls)
-        lexicon._rows, lexicon._store = rows, store
+        lexicon._rows, lexicon._store, lexicon._ruled = rows, store, ruled
         return lexicon
 
     def _fill(self, entries: Iterable[Entry]) -> None:
@@ -276,10 +313,14 @@ def _rounded(probability: float) -> float:
     return float(f"{probability:.6g}")
 
 
-def _entry(word: str, variant: Pronunciation | Sequence[str]) -> Entry:
-    if not isinstance(variant, Pronunciation):
-        variant = Pronunciation(tuple(variant.split() if isinstance(variant, str) else variant))
-    head, phones = fold(word), tuple(variant.phones)
+def _as_pronunciation(variant: Pronunciation | Sequence[str]) -> Pronunciation:
+    if isinstance(variant, Pronunciation):
+        return variant
+    return Pronunciation(tuple(variant.split() if isinstance(variant, str) else variant))
+
+
+def _entry(word: str, variant: Pronunciation, capitals: str) -> Entry:
+    head, phones = fold(word, capitals), tuple(variant.phones)
     if " ".join([head, *phones]).split() != [head, *phones]:
         raise PhonotrellisError(f"{word!r}: a word or phone is empty or has a space in it")
     if not 0 < len(phones) <= MAX_PHONES:

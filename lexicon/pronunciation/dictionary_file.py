@@ -16,7 +16,9 @@ from phonotrellis.errors import PhonotrellisError, some
 from phonotrellis.lexicon.pronunciation import dictionary_layout as layout
 from phonotrellis.lexicon.pronunciation.dictionary_layout import Line
 from phonotrellis.lexicon.text.files import read_text
+from phonotrellis.lexicon.text.letters import dictionary_capitals
 from phonotrellis.lexicon.text.normalising import fold
+from phonotrellis.lexicon.text.tags import is_noise_entry
 
 log = logging.getLogger(__name__)
 
@@ -66,8 +68,12 @@ def read_entries(
     unstressed = _without_stress(symbols, phones)
     lacking = set() if phones is None else {unstressed.get(s, s) for s in symbols} - set(phones)
     entries, faults = [], []
-    for (number, head, fields), probability in zip(lines, probabilities, strict=True):
-        word = fold(_VARIANT.sub("", head) if head[-1:] == ")" else head)
+    typed = [(_VARIANT.sub("", h) if h[-1:] == ")" else h, fields) for _, h, fields in lines]
+    capitals = dictionary_capitals(typed)
+    for (number, _, _), (head, fields), probability in zip(
+        lines, typed, probabilities, strict=True
+    ):
+        word = fold(head, capitals)
         if unstressed:
             fields = tuple(map(unstressed.get, fields, fields))
         if len(fields) > MAX_PHONES:
@@ -80,7 +86,7 @@ def read_entries(
             faults.append((number, word, "has no phones"))
         elif word.split() != [word]:
             faults.append((number, word, "has a space in it; give each word its own entry"))
-        elif lacking and not lacking.isdisjoint(fields):
+        elif lacking and not lacking.isdisjoint(fields) and not is_noise_entry(word, *fields):
             names = " ".join(dict.fromkeys(phone for phone in fields if phone in lacking))
             faults.append((number, word, f"has phones that the model lacks: {names}"))
         else:

@@ -34,17 +34,17 @@ class G2p:
         from phonotrellis.lexicon.pronunciation.letter_to_sound import LetterToSound
         from phonotrellis.lexicon.pronunciation.spelling import Spelling
 
+        usable = None if phones is None else set(phones)
         try:
             if self.spelling:
-                guesses = list(map(Spelling.from_arrays(self.spelling).pronounce, missing))
+                spelling = Spelling.from_arrays(self.spelling)
+                guesses = [spelling.pronounce(word, usable) for word in missing]
             else:
                 arrays = self.ready(lexicon).letter_to_sound
                 guesses = LetterToSound.from_arrays(arrays).pronounce_all(missing)
         except PhonotrellisError as error:
             raise PhonotrellisError(f"{self.source}: {error}") from error
-        if phones is not None:
-            usable = set(phones)
+        if usable is not None:
             guesses = [tuple(phone for phone in guess if phone in usable) for guess in guesses]
-        return Lexicon(
-            {word: [guess] for word, guess in zip(missing, guesses, strict=True) if guess}
-        )
+        found = {word: [guess] for word, guess in zip(missing, guesses, strict=True) if guess}
+        return Lexicon(found, letters=lexicon.letters)

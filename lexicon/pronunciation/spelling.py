@@ -7,10 +7,11 @@ and Ragni (2015), Unicode's character names split syllabic signs into shared uni
 import os
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cache
 from typing import Any
 
+import numpy as np
 from anyascii import anyascii
 from numpy.typing import NDArray
 
@@ -18,7 +19,15 @@ from phonotrellis.errors import PhonotrellisError
 from phonotrellis.lexicon import arrays as stored
 from phonotrellis.lexicon.arrays import Arrays
 from phonotrellis.lexicon.pronunciation.dictionary_file import split_lines
+from phonotrellis.lexicon.pronunciation.segments import (
+    APOSTROPHE,
+    HYPHEN,
+    Letter,
+    nearest,
+    segments,
+)
 from phonotrellis.lexicon.text.files import read_text
+from phonotrellis.lexicon.text.letters import Letters, capitals_in, contrasting_capitals, is_unusual
 from phonotrellis.lexicon.text.normalising import fold
 
 _MAX_BYTES = 16 << 20
@@ -27,6 +36,7 @@ _ARROWS = (("=",), ("->",), ("=>",), ("→",))
 
 # The signs of `-5`, `1/2` and `c#` are said, so each has a phone, as a digit does.
 _SIGNS = {"-": "−", "/": "/", "*": "×", "#": "♯"}
+_MUTE = {"'": APOSTROPHE, "-": HYPHEN}
 _SIGN_IN_PLACE = re.compile(r"(?<!\w)-\W?\d|(?<=\d)[/*]\d|#\d|(?<=\b\w)#")
 _TONES = "\u0300\u0301\u0303\u0309\u0323"  # The marks that Vietnamese stacks on other marks.
 _UNSOUNDED = re.compile(
@@ -48,16 +58,24 @@ class Spelling:
     """Pronounces a word by its letters.
 
     `rules` maps letters to the phones that they stand for, as a sequence or as one string with
-    spaces; no phones means silent. `^` and `$` tie a rule to the start or end of a word.
+    spaces; no phones means silent. `^` and `$` tie a rule to the start or end of a word. Unless
+    `segmented`, as in models of format 1, each modifier, tone and second accent is a phone.
     """
 
-    def __init__(self, rules: Mapping[str, Sequence[str]] | None = None) -> None:
-        self.rules: Mapping[str, tuple[str, ...]] = {
-            fold(letters): tuple((sound if isinstance(sound, str) else " ".join(sound)).split())
+    def __init__(
+        self, rules: Mapping[str, Sequence[str]] | None = None, *, segmented: bool = True
+    ) -> None:
+        typed = [
+            (letters, tuple((sound if isinstance(sound, str) else " ".join(sound)).split()))
             for letters, sound in (rules or {}).items()
+        ]
+        self._capitals, self._segmented = contrasting_capitals(typed), segmented
+        self.rules: Mapping[str, tuple[str, ...]] = {
+            fold(letters, self._capitals): phones for letters, phones in typed
         }
         for letters in self.rules:
             _check_letters(letters, repr(letters[:40]))
+        self._table = {self._plain(letters): phones for letters, phones in self.rules.items()}
         self._longest = max(map(len, self.rules), default=0)
 
     @classmethod
@@ -75,45 +93,65 @@ class Spelling:
                     f" write `{head} {head}` for one sound, or `{head} -` if it is silent"
                 )
             phones = () if phones == ("-",) else phones
-            if rules.setdefault(fold(head), phones) != phones:
+            if rules.setdefault(fold(head, capitals_in(head)), phones) != phones:
                 raise PhonotrellisError(f"{where}: a second rule for {head!r}; keep one of them")
         if not rules:
             raise PhonotrellisError(f"{path}: no rules; write letters and then their phones")
         return cls(rules)
 
-    def pronounce(self, word: str) -> tuple[str, ...]:
-        """Return a word's phones, taking the longest rule at each place. It may have none."""
-        word = fold(word)
-        phones: list[str] = []
+    @property
+    def letters(self) -> Letters:
+        """What the rules make a letter, and normalising must therefore keep."""
+        sounded = (rule for rule, phones in self.rules.items() if phones or capitals_in(rule))
+        return Letters(tuple(filter(is_unusual, sounded)))
+
+    def pronounce(self, word: str, phones: Collection[str] | None = None) -> tuple[str, ...]:
+        """Return a word's phones, taking the longest rule at each place. It may have none.
+
+        If a model's `phones` are given, the nearest of them stands for each one that they lack.
+        """
+        word = self._plain(word)
+        letters: list[Letter] = []
         place = unruled = 0
         while place < len(word):
             if rule := self._rule_at(word, place):
-                phones += _sounds(word, unruled, place) + list(rule[1])
+                letters += map(Letter, _sounds(word, unruled, place))
+                letters += (Letter(sound, ruled=True) for sound in rule[1])
                 place = unruled = rule[0]
-                phones += _inherent_vowel(word, place - 1) if rule[1] else []
+                letters += map(Letter, _inherent_vowel(word, place - 1) if rule[1] else [])
             else:
                 place += 1
-        return (*phones, *_sounds(word, unruled, len(word)))
+        letters += map(Letter, _sounds(word, unruled, len(word)))
+        if self._segmented:
+            said = segments(letters)
+        else:
+            said = [sound for sound, ruled in letters if ruled or sound not in _MUTE.values()]
+        return tuple(said if phones is None else (p for s in said for p in nearest(s, phones)))
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         """Return the rules as plain arrays, for a model file."""
         lines = (" ".join([letters, *phones]) for letters, phones in self.rules.items())
-        return {"rules": stored.pack_strings(lines)}
+        flag = {"segmented": np.ones(1, bool)} if self._segmented else {}
+        return {"rules": stored.pack_strings(lines), **flag}
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> "Spelling":
         """Check and load what `to_arrays` returned."""
         lines = (line.partition(" ") for line in stored.unpack_strings(arrays, "rules"))
-        return cls({letters: phones for letters, _, phones in lines})
+        rules = {letters: phones for letters, _, phones in lines}
+        return cls(rules, segmented="segmented" in arrays)
+
+    def _plain(self, letters: str) -> str:
+        return fold(letters, self._capitals).replace(APOSTROPHE, "'")
 
     def _rule_at(self, word: str, start: int) -> tuple[int, tuple[str, ...]] | None:
         """Return where the best rule that begins at `start` ends, and its phones."""
         for end in range(min(len(word), start + self._longest), start, -1):
-            if end < len(word) and _is_accent(word[end]) and word[end] not in self.rules:
+            if end < len(word) and _is_accent(word[end]) and word[end] not in self._table:
                 continue  # A rule for `ɛ` is not one for `ɛ̃`.
             for before in ("^", "") if start == 0 else ("",):
                 for after in ("$", "") if end == len(word) else ("",):
-                    if (phones := self.rules.get(before + word[start:end] + after)) is not None:
+                    if (phones := self._table.get(before + word[start:end] + after)) is not None:
                         return end, phones
         return None
 
@@ -141,6 +179,8 @@ def _sounds(word: str, start: int, end: int) -> list[str]:
             phones[-1:] = _letter_sounds(letter)
         elif letter in _SIGNS and _SIGN_IN_PLACE.match(word, place):
             phones.append(_SIGNS[letter])
+        elif letter in _MUTE:
+            phones.append(_MUTE[letter])
         elif place and "ሀ" <= letter < "ፘ" and ord(letter[0]) % 8 == 5:
             # Ethiopic's sixth order is mostly a bare consonant.
             phones += _letter_sounds(letter)[:1]
@@ -173,7 +213,7 @@ def _letter_sounds(letter: str) -> tuple[str, ...]:
     """Return the phones of one character and the accents on it."""
     base, *marks = list(unicodedata.normalize("NFD", letter))
     if marks and all(map(_is_accent, marks)) and base.isalpha():
-        # A letter and one accent are a sound. Further accents stand apart, to keep the set small.
+        # Further accents stand apart until the letters are joined into segments.
         first, *others = sorted(marks, key=lambda mark: mark in _TONES)
         return unicodedata.normalize("NFC", base + first), *(f"◌{mark}" for mark in others)
     name, category = unicodedata.name(letter[0], ""), unicodedata.category(letter[0])

@@ -1,7 +1,8 @@
 """Text normalisation and tokenisation, the same for transcripts, models, grammars and scoring.
 
 A word is a run of letters, digits and spoken symbols, case-folded and in Unicode's composed form
-(NFC). Punctuation is dropped, unless it is part of a numeral or of a dictionary's entry.
+(NFC). Punctuation is dropped, unless it is part of a numeral or of a dictionary's entry, or
+spelling rules call it a letter.
 """
 
 import os
@@ -11,6 +12,8 @@ from collections.abc import Container, Iterator
 
 from phonotrellis.errors import PhonotrellisError
 from phonotrellis.lexicon.text.files import read_text
+from phonotrellis.lexicon.text.letters import APOSTROPHES, capitals_in, letters_of
+from phonotrellis.lexicon.text.tags import without_comments
 from phonotrellis.lexicon.text.unspaced import is_segmented, is_unspaced, longest_entries
 
 SENTENCE_START, SENTENCE_END, UNKNOWN = "<s>", "</s>", "<unk>"
@@ -18,7 +21,7 @@ SENTENCE_START, SENTENCE_END, UNKNOWN = "<s>", "</s>", "<unk>"
 # Full compatibility folding (NFKC) would also flatten the modifier letters of phonetic spellings,
 # so only variants that are purely a matter of typography are listed.
 _TYPOGRAPHY = {
-    **dict.fromkeys(map(ord, "`´‘’ʼ′"), "'"),
+    **dict.fromkeys(map(ord, APOSTROPHES.replace("ʼ", "")), "'"),
     **dict.fromkeys(map(ord, "‐‑"), "-"),
     ord("⁄"): "/",
     ord("♯"): "#",
@@ -52,6 +55,9 @@ _COMPOUND = re.compile(f"(?:[auds]|{_SIGN}|{_POINT})(?:{_INSIDE}|[.-](?=m*[aud])
 _TYPESET_MINUS = re.compile(r"^[−–](?=[$£€]?\.?\d)")
 _MARKER = re.compile(r"</?s>|\u200b", re.IGNORECASE)
 _LOOSE_APOSTROPHE = re.compile(r"'(?:(?!\w)|(?<!\w'))")  # One that is not between two letters.
+# Unicode calls this apostrophe a letter. Made plain at the edge of a word, it would be a quote.
+_INNER_MODIFIER_APOSTROPHE = re.compile("(?<=[\\w\u0300-\u036f])ʼ(?=\\w)")
+_EDGE_APOSTROPHE = re.compile("^['ʼ]|['ʼ]$")
 _LINE = re.compile(r".+")
 _TAG = re.compile(r"<\w+>")
 
@@ -90,14 +96,25 @@ class _Kinds(dict[int, str]):
 _KINDS = _Kinds()
 
 
-def fold(word: str) -> str:
-    """Return the form under which a word is looked up: lower case, composed, plain apostrophes."""
-    if word.isascii():
+def fold(word: str, capitals: str = "") -> str:
+    """Return the form under which a word is looked up: lower case, composed, plain apostrophes.
+
+    Any `capitals` are letters of their own, and stay.
+    """
+    if word.isascii() and not capitals:
         return word.lower().replace("`", "'")
-    if word[0] in "−–":
+    if word.startswith(("−", "–")):
         word = _TYPESET_MINUS.sub("-", word)
+    word = word.translate(_TYPOGRAPHY)
+    if capitals:
+        word = "".join(
+            c if c in capitals else c.lower() for c in unicodedata.normalize("NFC", word)
+        )
+    else:
+        word = word.lower()
     # Lower-casing Turkish İ leaves a second dot on the i.
-    return unicodedata.normalize("NFC", word.translate(_TYPOGRAPHY).lower().replace("i\u0307", "i"))
+    word = unicodedata.normalize("NFC", word.replace("i\u0307", "i"))
+    return _INNER_MODIFIER_APOSTROPHE.sub("'", word) if "ʼ" in word else word
 
 
 def normalise(text: str, known: Container[str] = ()) -> list[str]:
@@ -106,7 +123,7 @@ def normalise(text: str, known: Container[str] = ()) -> list[str]:
     words = folded.split()
     if (
         "".join(words).replace("'", "").isalnum()
-        and not is_unspaced(text)
+        and not (is_unspaced(text) or "ʼ" in text or letters_of(known))
         and not ("'" in folded and _LOOSE_APOSTROPHE.search(folded))
     ):
         return words
@@ -120,10 +137,11 @@ def tokenise(text: str, known: Container[str] = ()) -> list[tuple[str, str]]:
     """
     chunks = _MARKER.sub(" ", text).split()
     run_together = is_unspaced(text) and not is_segmented(text)
-    tokens = []
+    tokens, is_ordinary = [], not letters_of(known)
     for position, chunk in enumerate(chunks):
         bare = chunk.strip(_PLAIN_MARKS)
-        if bare.isascii() and bare.isalnum() and not (bare[0].isdigit() and f".{bare}" in chunk):
+        is_plain = is_ordinary and bare.isascii() and bare.isalnum()
+        if is_plain and not (bare[0].isdigit() and f".{bare}" in chunk):
             marks = len(chunk) - len(bare)
             if not marks or not known or (marks == 1 and fold(chunk) not in known):
                 tokens.append((chunk, bare.lower()))  # No entry can claim the punctuation.
@@ -134,7 +152,7 @@ def tokenise(text: str, known: Container[str] = ()) -> list[tuple[str, str]]:
         # Punctuation between two words stays with the first.
         cuts = [0, *(start for start, _ in spans[1:]), len(chunk)]
         for index, (start, end) in enumerate(spans):
-            word = fold(chunk[start:end])
+            word = _form(chunk[start:end], known)
             if _is_full_stop(word, chunks, position, known):
                 word = word[:-1]
             if word and word not in (SENTENCE_START, SENTENCE_END):
@@ -155,7 +173,7 @@ def each_sentence(path: str | os.PathLike[str], known: Container[str] = ()) -> I
         raise PhonotrellisError(f"{path}: this is an ARPA language model, not text; use --lm")
     if text.startswith("#JSGF"):
         raise PhonotrellisError(f"{path}: this is a JSGF grammar, not text; use --grammar")
-    lines = (normalise(line[0], known) for line in _LINE.finditer(text))
+    lines = (normalise(line[0], known) for line in _LINE.finditer(without_comments(text)))
     sentences = filter(None, lines)
     if (first := next(sentences, None)) is None:
         raise PhonotrellisError(f"{path}: no words; write one sentence on each line")
@@ -163,10 +181,22 @@ def each_sentence(path: str | os.PathLike[str], known: Container[str] = ()) -> I
     yield from sentences
 
 
+def _form(typed: str, known: Container[str]) -> str:
+    """Fold a word, but for the capitals and the apostrophe that `known` writes in its own way."""
+    word, letters = fold(typed), letters_of(known)
+    if letters.capitals and (kept := fold(typed, letters.capitals)) != word:
+        is_ruled = not set(kept).isdisjoint(capitals_in("".join(letters.ruled)))
+        word = kept if is_ruled or kept in known or word not in known else word
+    if (word[:1] in "'ʼ" or word[-1:] in "'ʼ") and word not in known:
+        ways = (_EDGE_APOSTROPHE.sub(mark, word) for mark in letters.apostrophe or "'ʼ")
+        return next((way for way in ways if letters.apostrophe or way in known), word)
+    return word
+
+
 def _spans(chunk: str, known: Container[str]) -> Iterator[tuple[int, int]]:
     """Yield where each word lies in text without spaces, preferring the longest known entry."""
-    kinds = chunk.translate(_KINDS)
-    if _WORD.fullmatch(kinds) or fold(chunk) in known:
+    kinds = letters_of(known).masked(chunk).translate(_KINDS)
+    if _WORD.fullmatch(kinds) or _form(chunk, known) in known:
         yield 0, len(chunk)
         return
     compounds = [match.span() for match in _COMPOUND.finditer(kinds)]
@@ -212,7 +242,7 @@ def _entry(
         (left, right)
         for left in range(max(lowest, start - _MAX_OUTER_MARKS), start + 1)
         for right in range(end, min(highest, end + _MAX_OUTER_MARKS) + 1)
-        if fold(chunk[left:right]) in known
+        if _form(chunk[left:right], known) in known
     ]
     return max(spans, key=lambda span: span[1] - span[0], default=None)
 

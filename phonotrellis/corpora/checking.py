@@ -118,7 +118,7 @@ def check_corpus(
     speakers: dict[str, float] = defaultdict(float)
     for each in corpus.utterances:
         if header := headers.get(each.path):
-            said = normalise(each.text or "", lexicon or ())
+            said = normalise(each.text or "", () if lexicon is None else lexicon)
             seconds = min(each.end or header.seconds, header.seconds) - each.start
             if fault := _fault(each, header, said, seconds):
                 segment = f" from {each.start:g} s" if each.start or each.end else ""

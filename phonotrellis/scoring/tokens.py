@@ -2,7 +2,6 @@
 
 import os
 import re
-import unicodedata
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from functools import cache
 from itertools import chain
@@ -55,12 +54,13 @@ class Normaliser:
         self._known: Container[str] = lexicon or ()
         if spelling is not None:
             from phonotrellis.lexicon.pronunciation import spelling as rules
+            from phonotrellis.lexicon.pronunciation.dictionary import Lexicon
 
             if isinstance(spelling, Mapping):
                 self.spelling = rules.Spelling(spelling)
             else:
                 self.spelling = rules.Spelling.read(spelling)
-            self._known = _SpeltWords(self.spelling.rules, self._known)
+            self._known = Lexicon(letters=self.spelling.letters).updated(lexicon or {})
 
     def words(self, text: str) -> list[str]:
         """Return the words, whole, so that they can be pronounced."""
@@ -86,26 +86,6 @@ class Normaliser:
         if self.exact or self.lexicon or not is_unspaced(text):
             return words
         return [unit for word in words for unit in units(word)]
-
-
-class _SpeltWords:
-    """A dictionary's words, and any whose punctuation is all letters under some spelling rules."""
-
-    def __init__(self, rules: Mapping[str, Sequence[str]], dictionary: Container[str]) -> None:
-        sounded = (letters.strip("^$") or letters for letters, phones in rules.items() if phones)
-        self._letters = sorted(filter(_has_marks, sounded), key=len, reverse=True)
-        self._dictionary = dictionary
-
-    def __contains__(self, word: object) -> bool:
-        rest = str(word)
-        for letter in self._letters:
-            rest = rest.replace(letter, "a")
-        return word in self._dictionary or (rest != word and not _has_marks(rest))
-
-
-def _has_marks(text: str) -> bool:
-    """Whether text has punctuation or symbols."""
-    return any(unicodedata.category(character)[0] in "PS" for character in text)
 
 
 class Pronouncer:

@@ -100,7 +100,7 @@ def choose_lexicon(
         if isinstance(spelling, Mapping | None)
         else Spelling.read(spelling)
     )
-    return Lexicon(), G2p(spelling=rules.to_arrays())
+    return Lexicon(letters=rules.letters), G2p(spelling=rules.to_arrays())
 
 
 def gather(
