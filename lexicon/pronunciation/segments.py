@@ -23,6 +23,7 @@ _NASAL_SYLLABLES = ("m", "n", "ŋ", "ng", "hm", "hng")
 # What an apostrophe makes ejective or glottalised. `h` ends `ch`, and `z` the `tz` of Mayan.
 _EJECTIVE = frozenset("ptkqcsxfhzʈʃɕʂɬƛθχʦʧǃǀǁǂʘкптцчқ")
 _LONGEST_TONE = 3  # Digits, as in `ma214`.
+_LONGEST_RIME = 6  # Segments from a vowel to its tone digit.
 _HIGHEST_INNER_TONE = "6"  # Inside a word, 7 is usually a glottal stop.
 
 
@@ -40,7 +41,7 @@ def segments(letters: Sequence[Letter]) -> list[str]:
     tones: dict[int, str] = {}
     held, syllable, place = "", 0, 0  # A modifier of the next letter; where the syllable begins.
     while place < len(letters):
-        if tone := _tone(letters, place, found[syllable:]):
+        if tone := _tone(letters, place, found[max(syllable, len(found) - _LONGEST_RIME) :]):
             vowels = (at for at in range(syllable, len(found)) if _is_vowel(found[at]))
             bearer = max(vowels, default=len(found) - 1)
             tones[bearer] = tones.get(bearer, "") + "".join(tone)
@@ -96,7 +97,9 @@ def nearest(segment: str, phones: Collection[str]) -> list[str]:
 
 def _tone(letters: Sequence[Letter], place: int, syllable: list[str]) -> list[str]:
     """Return the letters of the tone that begins at a place, if one does."""
-    if contour := list(takewhile(_TONE.fullmatch, (each.sound for each in letters[place:]))):
+    if contour := list(
+        takewhile(_TONE.fullmatch, (letters[at].sound for at in range(place, len(letters))))
+    ):
         return contour
     digits = []
     for sound, ruled in letters[place : place + _LONGEST_TONE + 1]:

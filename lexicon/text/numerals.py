@@ -1,4 +1,4 @@
-"""Verbalisation: numerals, signs and symbols as the English words that are said for them."""
+"""Verbalisation: numerals, signs and symbols as the English words most often said for them."""
 
 import re
 import unicodedata
@@ -22,9 +22,9 @@ _ORDINALS = {
     "twelve": "twelfth",
 }
 _PLURALS = {word: f"{word[:-1]}ies" for word in _TENS} | {"six": "sixes"}
-_CURRENCIES = {"$": "dollar", "£": "pound", "€": "euro", "₹": "rupee", "₽": "ruble", "¢": "cent"}
+CURRENCIES = {"$": "dollar", "£": "pound", "€": "euro", "₹": "rupee", "₽": "ruble", "¢": "cent"}
 _SYMBOLS = {
-    **{sign: f"{name}s" for sign, name in _CURRENCIES.items()},
+    **{sign: f"{name}s" for sign, name in CURRENCIES.items()},
     "%": "percent",
     "‰": "per mille",
     "&": "and",
@@ -62,8 +62,8 @@ _PREFIXES = {
 }
 # Over any other number, a stroke is more often in a date, or in `24/7`, and is not said.
 _DENOMINATORS = {*range(2, 11), 12, 16, 32, 64, 100}
-_MONEY, _SIGNS = (re.escape("".join(signs)) for signs in (_CURRENCIES, [*_SYMBOLS, *_PREFIXES]))
-_PIECE = re.compile(
+_MONEY, _SIGNS = (re.escape("".join(signs)) for signs in (CURRENCIES, [*_SYMBOLS, *_PREFIXES]))
+PIECE = re.compile(
     r"(?<![\d/])(?P<numerator>\d\d?)/(?P<denominator>\d{1,3})(?![\d/])(?:(?:st|nd|rd|th)s?)?"
     r"|(?P<units>\d{1,9})?(?P<glyph>[¼-¾⅐-⅞])"
     rf"|(?P<currency>[{_MONEY}])?(?P<whole>\d{{1,3}}(?:,\d{{3}})+(?!\d)|\d+|(?<!\d)(?=\.\d))"
@@ -77,7 +77,7 @@ WORDS = (  # All that `spoken` adds, apart from regular plurals.
     *_ORDINALS,
     *_ORDINALS.values(),
     *_PLURALS.values(),
-    *_CURRENCIES.values(),
+    *CURRENCIES.values(),
     *" ".join([*_SYMBOLS.values(), *_PREFIXES.values()]).split(),
     *("oh", "point", "o'clock", "half", "quarter"),
 )
@@ -85,20 +85,30 @@ WORDS = (  # All that `spoken` adds, apart from regular plurals.
 
 def spoken(word: str) -> list[str]:
     """Split a word such as `mp3`, `-$20` or `c#` into its letters and the words for the rest."""
-    words = []
-    for piece in _PIECE.finditer(word):
-        if piece["numerator"]:
-            words += _fraction(int(piece["numerator"]), int(piece["denominator"]))
-        elif piece["glyph"]:
-            words += [*_cardinal(int(piece["units"])), "and"] if piece["units"] else []
-            words += _fraction(*map(int, unicodedata.normalize("NFKC", piece["glyph"]).split("⁄")))
-        elif piece["whole"] is not None:
-            words += _numeral(piece)
-        elif (sign := piece["sign"]) in _PREFIXES and _leads_number(piece):
-            words += _PREFIXES[sign].split()
-        else:
-            words += _SYMBOLS.get(sign, "").split() if sign else [piece["letters"]]
-    return words
+    return [each for piece in PIECE.finditer(word) for each in said(piece)]
+
+
+def said(piece: re.Match[str]) -> list[str]:
+    """Return the commonest reading of one match of `PIECE`."""
+    if piece["numerator"]:
+        return _fraction(int(piece["numerator"]), int(piece["denominator"]))
+    if piece["glyph"]:
+        words = [*_cardinal(int(piece["units"])), "and"] if piece["units"] else []
+        return words + _fraction(
+            *map(int, unicodedata.normalize("NFKC", piece["glyph"]).split("⁄"))
+        )
+    if piece["whole"] is not None:
+        return _numeral(piece)
+    if (sign := piece["sign"]) in _PREFIXES and _leads_number(piece):
+        return _PREFIXES[sign].split()
+    return _SYMBOLS.get(sign, "").split() if sign else [piece["letters"]]
+
+
+def inflected(words: list[str], ending: str) -> list[str]:
+    """Return a number's words with the ending of `1990s` or of `21st`."""
+    *others, last = words
+    is_plural = ending[-1] == "s"
+    return [*others, _PLURALS.get(last, f"{last}s") if is_plural else _ORDINALS.get(last, last)]
 
 
 def _leads_number(sign: re.Match[str]) -> bool:
@@ -126,11 +136,10 @@ def _numeral(piece: re.Match[str]) -> list[str]:
     else:
         words = _cardinal(int(digits))
     if ending:
-        last = words.pop()
-        words.append(_PLURALS.get(last, f"{last}s") if ending[-1] == "s" else _ORDINALS[last])
+        words = inflected(words, ending)
     if piece["minutes"]:
         words += _pair(int(piece["minutes"]), "o'clock")
-    decimals, currency = piece["decimals"] or "", _CURRENCIES.get(piece["currency"])
+    decimals, currency = piece["decimals"] or "", CURRENCIES.get(piece["currency"])
     cents = decimals if currency and digits and len(decimals) == 2 else ""
     if decimals and not cents:
         words += ["point", *_one_by_one(decimals)]

@@ -10,12 +10,13 @@ import numpy as np
 
 from phonotrellis.aligning import anchors
 from phonotrellis.aligning.boundaries import refined_ends
+from phonotrellis.aligning.corpus import Prepared
 from phonotrellis.aligning.fitting import Fitter
 from phonotrellis.aligning.words import aligned
 from phonotrellis.audio.features.front_end import Frames
 from phonotrellis.audio.reading.sources import audio_info
 from phonotrellis.corpora import Utterance
-from phonotrellis.lexicon.text.normalising import tokenise
+from phonotrellis.lexicon.text.transcripts import Token
 from phonotrellis.model.speech_model import Model
 from phonotrellis.parallel.spilling import Room, Spilled
 from phonotrellis.parallel.workers import Workers
@@ -28,11 +29,11 @@ _SHELF_BYTES = 1 << 24  # For frames, of which more go to a temporary file.
 
 @dataclass(frozen=True)
 class _Part:
-    """A minute or less of one recording, its start and end, and its (typed, normal) words."""
+    """A minute or less of one recording, its start and end, and its tokens as typed."""
 
     frames: Frames
     span: tuple[float, float]
-    tokens: list[tuple[str, str]]
+    tokens: list[tuple[str, Token]]
 
     @property
     def seconds(self) -> float:
@@ -41,10 +42,14 @@ class _Part:
 
 @dataclass(frozen=True)
 class Aligning:
-    """A model whose dictionary already has what can be guessed of the transcripts' words."""
+    """Aligns the transcripts that a model has been `prepared` for."""
 
-    model: Model
+    prepared: Prepared
     channel: int | None = None
+
+    @property
+    def model(self) -> Model:
+        return self.prepared.model
 
     def __call__(self, group: Sequence[Utterance], workers: Workers) -> list[Result]:
         recordings = [Recording(self.model.acoustic, each, None, self.channel) for each in group]
@@ -66,14 +71,14 @@ class Aligning:
 
     def _parts(self, recording: Recording, text: str, workers: Workers) -> Iterator[_Part]:
         """A short recording whole, or a long one and its text cut at the same places."""
-        tokens = tokenise(text, self.model.lexicon)
+        tokens = self.prepared.typed(text)
         pieces = anchors.sounding(recording)
         head = list(islice(pieces, 2))
         if len(head) < 2:
             whole = head[0] if head else self.model.acoustic.front_end.frames(np.zeros(0, "f4"))
             yield _Part(whole, (recording.start, recording.result().duration), tokens)
             return
-        words = [word for _, word in tokens]
+        words = [token for _, token in tokens]
         shelf = Spilled(Room(_SHELF_BYTES), 1)
         shelf.places = [shelf.store(piece) for piece in chain(head, pieces)]
         duration, shelved = recording.result().duration, iter(shelf)
@@ -82,11 +87,11 @@ class Aligning:
             yield _Part(frames, (stretch.start, min(stretch.end, duration)), tokens[stretch.words])
 
     def _align(self, group: list[_Part], speaker: str) -> list[Result]:
-        sentences = [[word for _, word in part.tokens] for part in group]
+        sentences = [[token for _, token in part.tokens] for part in group]
         fits = self._fitter.fit([part.frames for part in group], sentences, speaker)
         ends = refined_ends([fit.hypothesis for fit in fits], self.model.acoustic)
         return [
-            aligned(fit, own, [typed for typed, _ in part.tokens], part.span)
+            aligned(fit, own, part.tokens, part.span)
             for part, fit, own in zip(group, fits, ends, strict=True)
         ]
 

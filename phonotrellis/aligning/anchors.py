@@ -4,7 +4,7 @@ The pieces are decoded with an n-gram of the transcript itself. A pause is an an
 heard on both sides of it are neighbours in the transcript, so a mistake costs only its own stretch.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, pairwise
 from typing import NamedTuple
@@ -13,8 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 from rapidfuzz.distance import Levenshtein
 
+from phonotrellis.aligning.pronouncing import as_entries
 from phonotrellis.audio.features.front_end import Frames
 from phonotrellis.lexicon.ngram.model import NgramModel
+from phonotrellis.lexicon.text.transcripts import Token, has_noise, is_tag, word_of
 from phonotrellis.model.speech_model import Model
 from phonotrellis.parallel.workers import Workers
 from phonotrellis.recognition.decoder import Decoder
@@ -54,23 +56,31 @@ def sounding(recording: Recording) -> Iterator[Frames]:
 def stretches(
     model: Model,
     pieces: Iterable[Frames],
-    words: Sequence[str],
+    tokens: Sequence[Token],
     workers: Workers,
     *,
     pause: float = np.inf,
+    turns: Collection[int] = (),
 ) -> list[Stretch]:
     """Cut a recording at its anchors. Every piece and every word falls in one stretch.
 
-    Pieces are first divided wherever `pause` seconds of silence are heard between two words.
+    Pieces are first divided wherever `pause` seconds of silence are heard between two words, and
+    wherever the words around one of the `turns` are: the positions at which another speaker begins.
     """
-    sayable = [at for at, word in enumerate(words) if word in model.lexicon]
+    if numerals := as_entries(tokens, model.lexicon):
+        model = replace(model, lexicon=model.lexicon.updated(numerals))
+    words = list(map(word_of, tokens))
+    sayable = [at for at, w in enumerate(words) if w in model.lexicon and not is_tag(tokens[at])]
     text = [words[at] for at in sayable]
+    changes = {(words[at - 1], words[at]) for at in turns}
     decoder = _biased(model, text) if text else None
-    found = list(chain.from_iterable(workers.stream(_listen, pieces, decoder, pause)))
+    found = list(chain.from_iterable(workers.stream(_listen, pieces, decoder, pause, changes)))
     places = _places([word for piece in found for word in piece.words], text)
     bounds = [0, *sayable[1:], len(words)]  # A word with no pronunciation follows the one before.
+    # A noise might lie on either side of a pause, so the place of one is no anchor.
+    noises = np.searchsorted(sayable, [at + 1 for at, t in enumerate(tokens) if has_noise(t)])
     cut, first, low = [], 0, 0
-    for count, place in _cuts(found, places, len(text)):
+    for count, place in _cuts(found, places, len(text), noises):
         high = len(words) if count == len(found) else bounds[place]
         cut.append(
             Stretch(count - first, slice(low, high), found[first].start, found[count - 1].end)
@@ -85,7 +95,9 @@ def _biased(model: Model, text: list[str]) -> Decoder:
     return word_decoder(replace(model, language=NgramModel.estimate(lines, _ORDER)), None)
 
 
-def _listen(piece: Frames, decoder: Decoder | None, pause: float) -> list[_Rough]:
+def _listen(
+    piece: Frames, decoder: Decoder | None, pause: float, changes: Collection[tuple[str, str]]
+) -> list[_Rough]:
     clock = np.append(piece.starts, piece.starts[-1] + piece.step)
     if decoder is None:
         return [_Rough([], piece.seconds, *clock[[0, -1]].tolist())]
@@ -94,7 +106,8 @@ def _listen(piece: Frames, decoder: Decoder | None, pause: float) -> list[_Rough
     edges = np.append(0, lattice.spans["end"])
     said = np.flatnonzero(lattice.spans["word"] >= 0)
     ends, starts = edges[said[:-1] + 1], edges[said[1:]]
-    gaps = np.flatnonzero((starts - ends) * piece.step >= pause)
+    changing = np.array([pair in changes for pair in pairwise(words)], bool)
+    gaps = np.flatnonzero(((starts - ends) * piece.step >= pause) | changing)
     counts, frames = (
         np.r_[0, gaps + 1, len(words)],
         np.r_[0, (ends + starts)[gaps] // 2, len(clock) - 1],
@@ -120,7 +133,7 @@ def _places(heard: Sequence[str], text: Sequence[str]) -> NDArray[np.int64]:
 
 
 def _cuts(
-    found: Sequence[_Rough], places: NDArray[np.int64], words: int
+    found: Sequence[_Rough], places: NDArray[np.int64], words: int, barred: NDArray[np.intp]
 ) -> Iterator[tuple[int, int]]:
     """The counts of pieces and of the text's words before each cut, the last being the end."""
     matched = np.flatnonzero(places >= 0)
@@ -128,6 +141,7 @@ def _cuts(
     taken = np.cumsum([len(piece.words) for piece in found], dtype=int)
     guesses = np.ceil(np.interp(taken - 0.5, *known)).astype(int).tolist()
     anchored = (places[taken] > 0) & (places[taken - 1] == places[taken] - 1)
+    anchored &= ~np.isin(places[taken], barred)
     seconds = 0.0
     for number, piece in enumerate(found, 1):
         seconds += piece.seconds

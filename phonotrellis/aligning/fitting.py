@@ -7,13 +7,24 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from phonotrellis.aligning.graphs import chains, forgiving
+from phonotrellis.aligning.graphs import (
+    NOISY,
+    SHARED,
+    STRAY,
+    STRAY_PHONE,
+    Sentence,
+    Transcripts,
+    chains,
+    forgiving,
+)
+from phonotrellis.aligning.pronouncing import with_noise
 from phonotrellis.audio.features.front_end import Frames
 from phonotrellis.decoder.acoustic.background import Background
 from phonotrellis.decoder.acoustic.tying import Tying
 from phonotrellis.decoder.search.beam_search import Pruning
 from phonotrellis.decoder.search.composition import CLOSES
-from phonotrellis.decoder.search.lexical_tree import Pronunciations, Weights
+from phonotrellis.decoder.search.lexical_tree import Weights
+from phonotrellis.lexicon.text.transcripts import Token, has_noise, may_be_noise, spoken_words
 from phonotrellis.model.speech_model import Model
 from phonotrellis.recognition.config import DecoderConfig
 from phonotrellis.recognition.decoder import Decoder
@@ -21,23 +32,24 @@ from phonotrellis.recognition.hypothesis import Hypothesis
 from phonotrellis.recognition.passes import adapt_features
 from phonotrellis.recognition.speaker_groups import adaptable
 
-PAUSE, STRAY = -1, -2  # In place of a word's position: silence, and a phone outside the text.
 _WEIGHTS = Weights(pause=-3.0)
 _ENCODER_SCALE = 0.35  # Brings an encoder's log-likelihoods to the scale of the costs here.
 _ROUGH = Pruning(beam=120.0, max_active=400)  # Adapting can bear a few wrong frames.
 _STRICT = Pruning(beam=300.0, max_active=40_000, word_end_beam=0.8)
 _FORGIVING = _ROUGH._replace(beam=200.0)
+_FORGIVING_NOISE = _FORGIVING._replace(max_active=2000)  # A noise's loop would crowd words out.
 _ALLOWANCE = 3.0  # Nats a frame that a right path may lose to the background for a while.
 # Nats lost beyond that, in one run of frames, before a second search may skip words, and before it
 # may also stray from them, which takes far longer.
 _MAY_SKIP, _MAY_STRAY = 75.0, 140.0
 _LOUD_SILENCE = 15.0  # Nats a frame.
+_NOISE_PHONE = 25.0  # Nats for each phone that a tag is heard as. 10 to 25 serve alike.
 _SLOWEST_PHONE = 0.25  # Seconds, as the mean over a word.
 
 
 @dataclass(frozen=True)
 class Fit:
-    """A path whose words are positions in the sentence, `PAUSE` or `STRAY`; none if no sound.
+    """A path whose words are positions in the sentence, `PAUSE`, `STRAY` or `NOISY`, if any.
 
     `losses` are the nats by which each frame fits worse than usual. `forced` words have been laid
     over speech that sounds like something else.
@@ -53,26 +65,31 @@ class Fitter:
     """Finds the paths of one speaker's sentences. Threads may share it."""
 
     def __init__(self, model: Model) -> None:
-        self._acoustic, self._lexicon = model.acoustic, model.lexicon
+        self._acoustic = model.acoustic
+        self._lexicon = with_noise(model.lexicon, model.acoustic.phones[1:])
         self._background = Background.of(model.acoustic.final_gmms)
         self._scale = _ENCODER_SCALE if model.acoustic.projection.from_encoder else 1.0
-        self._strictly, self._forgivingly = (
+        self._strictly, self._forgivingly, self._noisily = (
             DecoderConfig("alignment", (_ROUGH,), each._replace(acoustic_scale=self._scale))
-            for each in (_STRICT, _FORGIVING)
+            for each in (_STRICT, _FORGIVING, _FORGIVING_NOISE)
         )
 
     def fit(
-        self, group: Sequence[Frames], sentences: Sequence[Sequence[str]], speaker: str
+        self, group: Sequence[Frames], sentences: Sequence[Sequence[Token]], speaker: str
     ) -> list[Fit]:
         """Adapt to the group, and follow each sentence through its recording."""
         sayable = [self._sayable(words) for words in sentences]
-        decoder, starts = self._strict([list(words.values()) for words in sayable])
+        transcripts = chains(sayable, _NOISE_PHONE)
+        decoder, starts = self._decoder(transcripts, self._strictly), transcripts.starts.tolist()
         first = [decoder.first_pass(*each) for each in zip(group, starts, strict=True)]
-        parts = adaptable(first, speaker, map(" ".join, sentences))
+        parts = adaptable(first, speaker, (" ".join(spoken_words(each)) for each in sentences))
         adapted = [
             hypothesis for part in parts for hypothesis in adapt_features(self._acoustic, part)
         ]
-        paths = list(map(decoder.final_pass, adapted, starts))
+        paths = [
+            _by_position(decoder.final_pass(hypothesis, start), transcripts, words)
+            for hypothesis, start, words in zip(adapted, starts, sayable, strict=True)
+        ]
         crude = [self._background.scores(hypothesis.features) for hypothesis in paths]
         usual = _usual_gap(paths, crude)
         return [
@@ -85,19 +102,21 @@ class Fitter:
         decoder: Decoder,
         hypothesis: Hypothesis,
         expected: NDArray[np.float32],
-        words: dict[int, str],
+        words: Sentence,
     ) -> Fit:
         """Keep a strict path, unless it falls well short of the `expected` scores somewhere."""
         if not len(expected):
             return Fit(decoder, hypothesis, expected)
         losses = self._scale * (expected[: len(hypothesis.scores)] - hypothesis.scores)
+        losses[_noisy_frames(hypothesis)] = 0
         worst = _worst_run(hypothesis, losses, self._acoustic.tying) if len(losses) else np.inf
         if worst > _MAY_SKIP:
-            other = self._forgive(hypothesis, words, straying=worst > _MAY_STRAY)
-            if self._merit(other) > self._merit(hypothesis):
+            noisy = int((hypothesis.lattice.spans["word"] == NOISY).sum())
+            other = self._forgive(hypothesis, words, straying=worst > _MAY_STRAY or noisy > 0)
+            if self._merit(other) > self._merit(hypothesis) - noisy * (STRAY_PHONE - _NOISE_PHONE):
                 other, forced = self._force_skipped(other, words)
                 return Fit(decoder, other, self._scale * (expected - other.scores), forced)
-        return Fit(decoder, _in_order(hypothesis, list(words)), losses)
+        return Fit(decoder, hypothesis, losses)
 
     def _merit(self, hypothesis: Hypothesis) -> float:
         """A path's score, less a cost for calling loud frames silence, which also takes noise."""
@@ -106,35 +125,29 @@ class Fitter:
             (quiet & hypothesis.frames.speech).sum()
         )
 
-    def _sayable(self, words: Sequence[str]) -> dict[int, str]:
-        return {at: word for at, word in enumerate(words) if word in self._lexicon}
+    def _sayable(self, tokens: Sequence[Token]) -> Sentence:
+        return {
+            at: token
+            for at, token in enumerate(tokens)
+            if not isinstance(token, str) or token in self._lexicon
+        }
 
-    def _said(self, words: Sequence[str]) -> Pronunciations:
-        return Pronunciations(*self._lexicon.table(words, self._acoustic.phones))
+    def _decoder(
+        self, transcripts: Transcripts, config: DecoderConfig, *, open_ended: bool = False
+    ) -> Decoder:
+        graph, said = transcripts.graph, transcripts.said(self._lexicon, self._acoustic.phones)
+        return Decoder.build(self._acoustic, graph, said, _WEIGHTS, config, open_ended=open_ended)
 
-    def _strict(self, sentences: Sequence[Sequence[str]]) -> tuple[Decoder, list[int]]:
-        graph, starts = chains(sentences)
-        said = self._said(graph.words)
-        return Decoder.build(self._acoustic, graph, said, _WEIGHTS, self._strictly), starts.tolist()
-
-    def _forgive(
-        self, hypothesis: Hypothesis, words: dict[int, str], *, straying: bool
-    ) -> Hypothesis:
+    def _forgive(self, hypothesis: Hypothesis, words: Sentence, *, straying: bool) -> Hypothesis:
         """The best path that may skip words, and perhaps stray from the text between them."""
-        phones = len(self._acoustic.phones) if straying else 1
-        graph, said = forgiving(len(words), self._said(list(words.values())), phones)
+        transcripts = forgiving(words, straying=straying)
+        config = self._noisily if any(map(has_noise, words.values())) else self._forgivingly
         # With no strict path to fall back on, one that stops in the middle of a word will do.
-        cut = not len(hypothesis.scores)
-        decoder = Decoder.build(
-            self._acoustic, graph, said, _WEIGHTS, self._forgivingly, open_ended=cut
-        )
-        hypothesis = decoder.final_pass(hypothesis)
-        links = hypothesis.lattice.best.copy()
-        links["word"] = np.array([*words, *[STRAY] * phones, PAUSE])[links["word"]]
-        return hypothesis.following(links)
+        decoder = self._decoder(transcripts, config, open_ended=not len(hypothesis.scores))
+        return _by_position(decoder.final_pass(hypothesis), transcripts, words)
 
     def _force_skipped(
-        self, hypothesis: Hypothesis, words: dict[int, str]
+        self, hypothesis: Hypothesis, words: Sentence
     ) -> tuple[Hypothesis, set[int]]:
         """Lay skipped words over any stray speech in their place: they were probably said oddly."""
         spans = hypothesis.lattice.spans
@@ -143,9 +156,13 @@ class Fitter:
         for before, after in pairwise([-1, *np.flatnonzero(said >= 0).tolist(), len(said)]):
             between = range(places[before + 1] + 1, places[after + 1])
             skipped = {at: words[at] for at in between if at in words}
+            if any(map(may_be_noise, skipped.values())):
+                continue  # That speech is the noise's.
             gap = slice(before + 1, after)
             stray = np.diff(edges)[gap] @ (said[gap] == STRAY)
-            phones = sum(len(self._lexicon[word][0].phones) for word in skipped.values())
+            phones = sum(
+                len(self._lexicon[word][0].phones) for word in spoken_words(skipped.values())
+            )
             if phones and 0 < stray * hypothesis.frames.step <= _SLOWEST_PHONE * (phones + 1):
                 patched = self._patch(hypothesis, edges[before + 1], edges[after], skipped)
                 if patched:
@@ -154,14 +171,15 @@ class Fitter:
         return hypothesis, forced
 
     def _patch(
-        self, hypothesis: Hypothesis, first: int, end: int, words: dict[int, str]
+        self, hypothesis: Hypothesis, first: int, end: int, words: Sentence
     ) -> Hypothesis | None:
         """The path with `words` in place of all between two frames, if there is room for them."""
-        decoder, _ = self._strict([list(words.values())])
+        transcripts = chains([words], _NOISE_PHONE)
+        decoder = self._decoder(transcripts, self._strictly)
         patch = decoder.final_pass(Hypothesis(hypothesis.frames, hypothesis.features[first:end]))
         if not len(patch.scores):
             return None
-        old, new = hypothesis.lattice.best, _in_order(patch, list(words)).lattice.best
+        old, new = hypothesis.lattice.best, _by_position(patch, transcripts, words).lattice.best
         new["end"] += first
         links = np.concatenate([old[old["end"] <= first], new, old[old["end"] > end]])
         scores = np.concatenate([hypothesis.scores[:first], patch.scores, hypothesis.scores[end:]])
@@ -189,8 +207,15 @@ def _worst_run(hypothesis: Hypothesis, losses: NDArray[np.float32], tying: Tying
     return float((total - np.minimum.accumulate(np.minimum(total, 0))).max())
 
 
-def _in_order(hypothesis: Hypothesis, positions: Sequence[int]) -> Hypothesis:
-    """A strict path, with its words renumbered as `positions`."""
+def _noisy_frames(hypothesis: Hypothesis) -> NDArray[np.bool_]:
+    spans = hypothesis.lattice.spans
+    return np.repeat(spans["word"] == NOISY, np.diff(spans["end"], prepend=0))
+
+
+def _by_position(hypothesis: Hypothesis, transcripts: Transcripts, words: Sentence) -> Hypothesis:
+    """A path with its words renumbered as their positions. Shared words are never skipped."""
     links = hypothesis.lattice.best.copy()
-    links["word"][(links["flags"] & CLOSES > 0) & (links["word"] >= 0)] = positions
+    links["word"] = transcripts.positions(links["word"])
+    if (shared := (links["flags"] & CLOSES > 0) & (links["word"] == SHARED)).any():
+        links["word"][shared] = [at for at, token in words.items() if isinstance(token, str)]
     return hypothesis.following(links)

@@ -15,7 +15,7 @@ from phonotrellis.lexicon.grammar.collector import uncollected
 @_options.tier
 @click.option("--lexicon", metavar="DICT", help="Add the phone error rate, through a dictionary.")
 @click.option("--spelling", metavar="RULES", help="Keep whatever these rules call a letter.")
-@click.option("--language", metavar="en", help="Compare numerals as this language's words.")
+@click.option("--language", metavar="CODE", help="Compare numerals as this language's words.")
 @click.option("--phones", is_flag=True, help="The hypotheses are phones or letters.")
 @click.option("--exact", is_flag=True, help="Keep case, punctuation and tags.")
 @click.option("--lines", is_flag=True, help="The files hold one sentence a line, without ids.")

@@ -100,7 +100,7 @@ def check_corpus(
     """
     from phonotrellis.audio.reading.sources import audio_info
     from phonotrellis.lexicon.pronunciation.dictionary import Lexicon
-    from phonotrellis.lexicon.text.normalising import normalise
+    from phonotrellis.lexicon.text.transcripts import TranscriptReader, spoken_words
 
     problems: list[str] = []
     if isinstance(lexicon, str | os.PathLike):
@@ -114,18 +114,24 @@ def check_corpus(
         except PhonotrellisError as error:
             problems.append(str(error))
 
+    texts = (each.text or "" for each in corpus.utterances)
+    reader = TranscriptReader(() if lexicon is None else lexicon, texts)
     usable, words = 0, Counter[str]()
     speakers: dict[str, float] = defaultdict(float)
     for each in corpus.utterances:
         if header := headers.get(each.path):
-            said = normalise(each.text or "", () if lexicon is None else lexicon)
+            tokens = reader.tokens(each.text or "")
+            said = spoken_words(tokens)
             seconds = min(each.end or header.seconds, header.seconds) - each.start
-            if fault := _fault(each, header, said, seconds):
+            if fault := _fault(each, header, said if tokens else None, seconds):
                 segment = f" from {each.start:g} s" if each.start or each.end else ""
                 problems.append(f"{each.path}{segment}: {fault}")
                 continue
             usable += 1
-            speakers[each.speaker] += seconds
+            lengths = [(speaker, len(text)) for speaker, text in each.turns]
+            total = sum(length for _, length in lengths)
+            for speaker, length in lengths:  # Turns have no times, so their text is the measure.
+                speakers[speaker] += seconds * (length / total)
             words.update(said)
 
     missing = rare = None
@@ -138,14 +144,16 @@ def check_corpus(
     )
 
 
-def _fault(each: Utterance, header: "AudioInfo", words: list[str], seconds: float) -> str | None:
+def _fault(
+    each: Utterance, header: "AudioInfo", words: list[str] | None, seconds: float
+) -> str | None:
     if not header.seconds:
         return "no samples; record it again"
     if seconds <= 0 or (each.end or 0) > header.seconds + OVERRUN_SECONDS:
         return f"the audio ends at {header.seconds:.2f} s; correct the times"
     if (each.channel or 1) > header.channels:
         return f"no channel {each.channel}; the audio has {header.channels}"
-    if not words:
+    if words is None:
         return "the transcript has no words; type them in or remove it"
     if stamp := _TIME_STAMP.search(each.text or ""):
         return f"the time stamp {stamp[0]} would be read as speech; remove it from the transcript"
@@ -158,7 +166,7 @@ def _fault(each: Utterance, header: "AudioInfo", words: list[str], seconds: floa
 
 def _rare_phones(words: Iterable[tuple[str, int]], lexicon: "Lexicon") -> dict[str, int]:
     """Count each phone of the dictionary in the transcripts, in whichever variant has it most."""
-    counts = Counter(dict.fromkeys(lexicon.phones, 0))
+    counts = Counter(dict.fromkeys(lexicon.speech_phones, 0))
     for word, count in words:
         most = Counter[str]()
         for way in lexicon.get(word, ()):

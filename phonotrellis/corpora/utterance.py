@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -52,6 +53,15 @@ class Utterance:
     channel: int | None = None
     recording: str = field(default="", compare=False)
     origin: Origin | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def turns(self) -> list[tuple[str, str]]:
+        """Each speaker and what they say, in order. Only labels in a transcript make several."""
+        cues = [cue for cue in self.origin.cues if cue.text] if self.origin else []
+        if len({cue.speaker for cue in cues}) < 2:
+            return [(self.speaker, self.text or "")]
+        runs = groupby(cues, lambda cue: cue.speaker or self.speaker)
+        return [(speaker, " ".join(cue.text for cue in run)) for speaker, run in runs]
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,8 @@
 
 import logging
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, Literal, TypedDict, Unpack, overload
@@ -11,7 +12,7 @@ from phonotrellis.corpora.reading import TierNames
 from phonotrellis.errors import PhonotrellisError, some
 from phonotrellis.lexicon.grammar.collector import uncollected
 from phonotrellis.outputs.files import PathLike
-from phonotrellis.scoring.choices import closest
+from phonotrellis.scoring.choices import Slots, closest
 from phonotrellis.scoring.comparison import Comparison
 from phonotrellis.scoring.pairing import Pair, pair
 from phonotrellis.scoring.reading import Side, Source
@@ -80,7 +81,7 @@ def score(
         lexicon: A dictionary or its path. It adds the phone error rate.
         spelling: Spelling rules or their path, as in `train`. What they call a letter is kept,
             though it looks like punctuation.
-        language: "en" to compare numerals and symbols as the English words that they stand for.
+        language: A code such as "en", to compare numerals as any words that are said for them.
         phones: Whether the hypotheses are phones. The references' phones then come from
             `lexicon`, from their own tiers or text, or from their letters.
         exact: Whether to compare the text as typed, with its case, punctuation and tags.
@@ -153,10 +154,13 @@ def _score(said: Side, heard: Side, normaliser: Normaliser, phones: bool) -> Sco
     pairing = pair(units.references, units.hypotheses)
     pairing.warn("counted as deletions")
     pronouncer = Pronouncer(normaliser.lexicon) if normaliser.lexicon else None
+    readings = normaliser.choices if normaliser.numerals and units.name == "word" else None
     utterances: list[ScoredUtterance] = []
     for number, each in enumerate(pairing.pairs, 1):
         try:
-            utterances += _scored(each, number, units, pronouncer if units.pronounce else None)
+            utterances += _scored(
+                each, number, units, pronouncer if units.pronounce else None, readings
+            )
         except PhonotrellisError as error:
             raise PhonotrellisError(f"{each.said[0].label or number}: {error}") from error
 
@@ -175,10 +179,17 @@ def _score(said: Side, heard: Side, normaliser: Normaliser, phones: bool) -> Sco
 
 
 def _scored(
-    paired: Pair, number: int, units: Units, pronouncer: Pronouncer | None
+    paired: Pair,
+    number: int,
+    units: Units,
+    pronouncer: Pronouncer | None,
+    readings: Callable[[str], Slots] | None,
 ) -> list[ScoredUtterance]:
-    """Score each reference of a pair. A `pronouncer` turns its words into phones."""
-    split = units.split_said
+    """Score each reference of a pair.
+
+    A `pronouncer` turns its words into phones, and `readings` gives the ways to say its numerals.
+    """
+    split, heard = units.split_said, _NOTHING
     if _is_one_to_one(paired):
         heard = paired.heard[0] if paired.heard else _NOTHING
         shares = [(paired.said[0], slots(heard, units.split_heard))]
@@ -198,6 +209,10 @@ def _scored(
             one, two = closest(slots(said, split), choices)
         else:
             one, two = split(said.text), choices[0][0]
+        if readings and not (said.notation or heard.notation):
+            with suppress(PhonotrellisError):  # Too long to choose: the commonest readings stay.
+                one, _ = closest(readings(said.text), [[two]])
+                two = closest(readings(heard.text), [[one]])[0] if heard.text else two
         if pronouncer:
             one, two = closest(pronouncer.variants(one), [[two]])
         name = said.label

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from phonotrellis.corpora.grouping import grouped
 from phonotrellis.errors import PhonotrellisError
 from phonotrellis.lexicon.text.normalising import fold, normalise
-from phonotrellis.lexicon.text.numerals import spoken
+from phonotrellis.lexicon.text.tags import SPOKEN_NOISE, TAG, has_tags
 from phonotrellis.lexicon.text.unspaced import is_unspaced, units
 from phonotrellis.outputs.files import PathLike
 from phonotrellis.scoring.choices import Slots, parse_alternatives
@@ -21,13 +21,12 @@ from phonotrellis.scoring.transcripts import Span, Transcript
 if TYPE_CHECKING:
     from phonotrellis.lexicon.pronunciation.dictionary import Lexicon
     from phonotrellis.lexicon.pronunciation.spelling import Spelling
+    from phonotrellis.lexicon.text.transcripts import TranscriptReader
 
 Splitter = Callable[[str], list[str]]
 
-# Noises, unknown words, comments and unintelligible speech, which are not words to be recognised.
-_TAG = re.compile(r"\[[^\[\]]*\]|<[^\s<>]+>|\(\([^()]*\)\)|\b(?:xxx|XXX)\b")
-_SPOKEN_NOISE = "spn"  # The phone that Kaldi and the Montreal Forced Aligner give such tags.
 _ENGLISH = re.compile(r"english|eng?(?:[-_]\w+)?", re.IGNORECASE)
+_BARE_NUMBER = re.compile(r"-?[\d.,]+|[^\W\d]+")  # In digits, or Roman.
 
 
 class Normaliser:
@@ -40,11 +39,9 @@ class Normaliser:
         language: str | None,
         exact: bool,
     ) -> None:
-        if language is not None and not _ENGLISH.fullmatch(language):
-            raise PhonotrellisError(f"no numerals for {language!r}; the only language is en")
         if language and exact:
             raise PhonotrellisError("--exact keeps numerals as typed; leave out it or --language")
-        self.exact, self._says_numerals = exact, language is not None
+        self.exact = exact
         self.spelling: Spelling | None = None
         if isinstance(lexicon, str | os.PathLike):  # These import numpy, which is slow to start.
             from phonotrellis.lexicon.pronunciation.dictionary import Lexicon
@@ -61,31 +58,64 @@ class Normaliser:
             else:
                 self.spelling = rules.Spelling.read(spelling)
             self._known = Lexicon(letters=self.spelling.letters).updated(lexicon or {})
+        self._noises = lexicon.noises if lexicon else frozenset()
+        self.numerals = None if language is None else _reader(language, self._known)
 
     def words(self, text: str) -> list[str]:
         """Return the words, whole, so that they can be pronounced."""
         if self.exact:
             return text.split()
-        if "[" in text or "<" in text or "((" in text or "xxx" in text or "XXX" in text:
-            text = _TAG.sub(" ", text)
-        words = normalise(text, self._known)
-        if not self._says_numerals:
-            return words
-        said = ([w] if w.isalpha() or w in self._known else spoken(w) for w in words)
-        return list(chain.from_iterable(said))
+        if self.numerals:
+            return [word for slot in self._readings(text) for word in slot[0]]
+        words = normalise(TAG.sub(" ", text) if has_tags(text) else text, self._known)
+        return [word for word in words if word not in self._noises] if self._noises else words
 
     def phones(self, text: str) -> list[str]:
         """Return the symbols as typed, without tags."""
         if self.exact:
             return text.split()
-        return [p for p in text.split() if p.lower() != _SPOKEN_NOISE and not _TAG.fullmatch(p)]
+        return [p for p in text.split() if p.lower() != SPOKEN_NOISE and not TAG.fullmatch(p)]
 
     def tokens(self, text: str) -> list[str]:
         """Return the words or, in a script without spaces, units that no cutting can change."""
-        words = self.words(text)
-        if self.exact or self.lexicon or not is_unspaced(text):
+        return self._units(self.words(text), text)
+
+    def choices(self, text: str) -> Slots:
+        """Return the tokens, with every reading of each numeral, if a language was given."""
+        return [[self._units(way, "".join(way)) for way in slot] for slot in self._readings(text)]
+
+    def _units(self, words: list[str], text: str) -> list[str]:
+        if self.exact or self.lexicon or not (is_unspaced(text) or self.numerals):
             return words
-        return [unit for word in words for unit in units(word)]
+        return [unit for word in words for unit in (units(word) if is_unspaced(word) else [word])]
+
+    def _readings(self, text: str) -> Slots:
+        """Outside English only a bare number is read, since its sign or unit would be lost."""
+        from phonotrellis.lexicon.text.readings import NOISE
+
+        assert self.numerals
+        is_english = self.numerals.languages.codes == ("en",)
+        found: Slots = []
+        for token in self.numerals.tokens(TAG.sub(" ", text)):
+            if isinstance(token, str):
+                found.append([[token]])
+            elif token.readings:
+                is_read = is_english or _BARE_NUMBER.fullmatch(token.word)
+                ways = [list(way) for way in token.readings if is_read and NOISE not in way]
+                found.append(ways or [[token.word]])
+        return found
+
+
+def _reader(language: str, known: Container[str]) -> "TranscriptReader":
+    """Return a reader of numerals for a language's code, such as `fr`, `fr-CH` or `fr-CA`."""
+    from phonotrellis.lexicon.text.number_words import ENGLISH, codes
+    from phonotrellis.lexicon.text.transcripts import TranscriptReader
+
+    wanted = ENGLISH if _ENGLISH.fullmatch(language) else language.lower().replace("-", "_")
+    offered = {code.lower(): code for code in codes()}
+    if not (code := offered.get(wanted) or offered.get(wanted.partition("_")[0])):
+        raise PhonotrellisError(f"no numerals for {language!r}; there are {' '.join(codes())}")
+    return TranscriptReader(known, (), language=code)
 
 
 class Pronouncer:

@@ -1,15 +1,18 @@
-"""Cutting a long recording with one transcript into utterances that training can use."""
+"""Cutting a transcribed recording that is long, or has several speakers, into utterances."""
 
 import logging
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from math import inf
+from typing import NamedTuple
 
 from phonotrellis.aligning.anchors import sounding, stretches
 from phonotrellis.audio.features.voice_activity import WHOLE_SECONDS
 from phonotrellis.corpora import Corpus, Utterance
 from phonotrellis.errors import PhonotrellisError
 from phonotrellis.lexicon.pronunciation.dictionary import Lexicon
-from phonotrellis.lexicon.text.normalising import tokenise
+from phonotrellis.lexicon.text.transcripts import Token, TranscriptReader, possible_words
 from phonotrellis.model.built_in import english
 from phonotrellis.model.speech_model import Model
 from phonotrellis.parallel.workers import Workers
@@ -27,23 +30,37 @@ _PAIRS = (
 _SOUNDS = dict(pair.split(":") for pair in _PAIRS.split())
 
 
+class _Said(NamedTuple):
+    typed: str
+    token: Token
+    speaker: str
+
+
 def cut_long(
     corpus: Corpus, workers: Workers, model: Model | None = None, lexicon: Lexicon | None = None
 ) -> Corpus:
     """The corpus with each long recording cut at the pauses where `model` is sure of the words.
 
+    A recording whose transcript labels several speakers is also cut where the speaker changes.
     With no model yet, the English one listens for its own likeness of each word of the `lexicon`.
     That is a poor likeness of another language, but it need only find its place in a known text.
     """
-    long = [utterance for utterance in corpus.utterances if seconds(utterance) > WHOLE_SECONDS]
+    long = [u for u in corpus.utterances if len(u.turns) > 1 or seconds(u) > WHOLE_SECONDS]
     if not long:
         return corpus
     _log.info("finding the words of %d long recording%s", len(long), "s" * (len(long) > 1))
-    known = model.lexicon if model else lexicon or Lexicon()
-    tokens = [tokenise(utterance.text or "", known) for utterance in long]
-    words = {word: None for own in tokens for _, word in own}
+    known = model.lexicon if model else Lexicon() if lexicon is None else lexicon
+    reader = TranscriptReader(known, (utterance.text or "" for utterance in corpus.utterances))
+    tokens = [
+        [_Said(*pair, speaker) for speaker, text in each.turns for pair in reader.typed(text)]
+        for each in long
+    ]
+    words = dict.fromkeys(possible_words(each.token for own in tokens for each in own))
     listening = model or english("mfcc")
-    said = model.pronounce(words) if model else _likenesses(words, known, listening)
+    if model:
+        said = known.updated(model.g2p.guess(words, known, model.acoustic.phones))
+    else:
+        said = _likenesses(words, known, listening)
     if model is None:  # Telephone speech is heard badly, but well enough for this.
         listening = replace(listening, acoustic=replace(listening.acoustic, lowest_rate=0))
     plans = workers.stream(_cut, zip(long, tokens, strict=True), replace(listening, lexicon=said))
@@ -67,7 +84,7 @@ def _likenesses(words: Collection[str], known: Lexicon, likeness: Model) -> Lexi
             variants.append(_sounded(name, ()))
         if usable := list(dict.fromkeys(filter(None, variants))):
             likenesses[word] = usable
-    return Lexicon(likenesses)
+    return Lexicon(likenesses, letters=known.letters)
 
 
 def _sounded(symbols: Sequence[str], phones: Collection[str]) -> tuple[str, ...]:
@@ -81,15 +98,21 @@ def _sounded(symbols: Sequence[str], phones: Collection[str]) -> tuple[str, ...]
     return tuple(filter(None, nearest))
 
 
-def _cut(task: tuple[Utterance, list[tuple[str, str]]], model: Model) -> list[Utterance]:
-    utterance, tokens = task
-    pieces, words = sounding(Recording(model.acoustic, utterance)), [word for _, word in tokens]
+def _cut(task: tuple[Utterance, list[_Said]], model: Model) -> list[Utterance]:
+    """A stretch in which the change of speaker was not found goes to the one who says most."""
+    utterance, said = task
+    pieces, tokens = sounding(Recording(model.acoustic, utterance)), [each.token for each in said]
+    turns = [at for at in range(1, len(said)) if said[at].speaker != said[at - 1].speaker]
+    pause = _PAUSE_SECONDS if seconds(utterance) > WHOLE_SECONDS else inf
     try:
-        plan = stretches(model, pieces, words, Workers(1), pause=_PAUSE_SECONDS)
+        plan = stretches(model, pieces, tokens, Workers(1), pause=pause, turns=turns)
     except PhonotrellisError:
         return [utterance]  # Reading it will fail again, and say why.
-    texts = (" ".join(typed for typed, _ in tokens[stretch.words]) for stretch in plan)
-    return [
-        replace(utterance, text=text, start=stretch.start, end=stretch.end)
-        for stretch, text in zip(plan, texts, strict=True)
-    ] or [utterance]
+    parts = []
+    for stretch in plan:
+        speakers = Counter(each.speaker for each in said[stretch.words])
+        speaker = max(speakers, key=speakers.__getitem__, default=utterance.speaker)
+        text = " ".join(each.typed for each in said[stretch.words])
+        part = replace(utterance, text=text, speaker=speaker, origin=None)
+        parts.append(replace(part, start=stretch.start, end=stretch.end))
+    return parts or [utterance]

@@ -4,12 +4,18 @@ import logging
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from phonotrellis.aligning.pronouncing import (
+    guesses_for_numerals,
+    sayable,
+    spells_digits,
+    with_noise,
+)
 from phonotrellis.audio.reading.sources import audio_info
 from phonotrellis.corpora import Corpus, Utterance
 from phonotrellis.errors import PhonotrellisError
@@ -17,6 +23,17 @@ from phonotrellis.lexicon.pronunciation.dictionary import Lexicon
 from phonotrellis.lexicon.pronunciation.g2p import G2p
 from phonotrellis.lexicon.pronunciation.spelling import Spelling
 from phonotrellis.lexicon.text.normalising import normalise
+from phonotrellis.lexicon.text.tags import SPOKEN_NOISE, TAG
+from phonotrellis.lexicon.text.transcripts import (
+    Choice,
+    Token,
+    TranscriptReader,
+    has_noise,
+    is_tag,
+    possible_words,
+    spoken_words,
+    word_of,
+)
 from phonotrellis.model import built_in
 from phonotrellis.model.acoustic_file import MOST_PHONES
 from phonotrellis.model.acoustic_model import SILENCE_NAME
@@ -25,15 +42,18 @@ from phonotrellis.recognition.tasks import PathLike, as_lexicon
 _log = logging.getLogger(__name__)
 _WIDEST_RATE = 16000
 _ENGLISH_SHARE = 0.9
+_MANY_NUMERALS = 0.25  # Of the words. So many can be learnt as they are spelt.
 
 
 @dataclass(frozen=True)
 class Material:
     """Utterances in order of speaker, each with its words, length and sample rate.
 
-    `guessed` counts the words that the dictionary lacked; `lexicon` has their guesses. `given` is
-    the dictionary without them. `left_out` and `unreadable` hold one line for each thing that
-    cannot be used, and `all_read` is false if any file or row of the corpus was among them.
+    `sentences` are the words that are said: no tags, and one reading of each numeral. `transcripts`
+    have the tags and all the readings. `guessed` counts the words and numerals that the dictionary
+    lacked; `lexicon` has their guesses. `given` is the dictionary without them. `left_out` and
+    `unreadable` hold one line for each thing that cannot be used, and `all_read` is false if any
+    file or row of the corpus was among them.
     """
 
     utterances: tuple[Utterance, ...]
@@ -48,6 +68,7 @@ class Material:
     unreadable: tuple[str, ...]
     given: Lexicon
     all_read: bool
+    transcripts: tuple[Sequence[Token], ...]
 
     def lexicon_of(self, used: NDArray[np.bool_]) -> Lexicon:
         """The dictionary with guesses for the `used` utterances alone, revealing no others."""
@@ -87,8 +108,9 @@ def choose_lexicon(
         return as_lexicon(given), G2p()
     else:
         english = built_in.english("mfcc")
-        texts = {utterance.text or "" for utterance in corpus.utterances}
+        texts = {TAG.sub(" ", utterance.text or "") for utterance in corpus.utterances}
         words = {word for text in texts for word in normalise(text, english.lexicon)}
+        words = {word for word in words if word[0].isalpha()} or words  # Numerals tell nothing.
         known = sum(word in english.lexicon for word in words)
         found = f"the English dictionary has {known} of the {len(words)} words"
         if known >= _ENGLISH_SHARE * len(words):
@@ -109,40 +131,59 @@ def gather(
     """Find every utterance's words and length. `phones` are an existing model's."""
     left_out, unreadable, rows, given = list(corpus.problems), [], [], lexicon
     ordered = sorted(dict.fromkeys(corpus.utterances), key=lambda u: (u.speaker, u.name, u.start))
-    sentences = [normalise(utterance.text or "", lexicon) for utterance in ordered]
-    missing = Counter(word for words in sentences for word in words if word not in lexicon)
-    if missing:
+    transcripts = _transcripts([utterance.text or "" for utterance in ordered], given, g2p, phones)
+    tokens = Counter(token for each in transcripts for token in each)
+    if missing := [word for word in possible_words(tokens) if word not in lexicon]:
         g2p = g2p.ready(lexicon)
         lexicon = lexicon.updated(g2p.guess(missing, lexicon, phones))
-    for utterance, words in zip(ordered, sentences, strict=True):
+    for utterance, transcript in zip(ordered, transcripts, strict=True):
         try:
             info = audio_info(utterance.path)
         except PhonotrellisError as error:
             unreadable.append(str(error))
             continue
-        if not words:
+        transcript = [sayable(token, lexicon) for token in transcript]
+        if not (words := spoken_words(transcript)):
             left_out.append(f"{label(utterance)}: the transcript has no words")
         elif unsayable := [word for word in words if word not in lexicon]:
             left_out.append(f"{label(utterance)}: no pronunciation for {unsayable[0]!r}")
         else:
-            end = min(info.seconds, utterance.end or math.inf)
-            rows.append((utterance, words, max(0.0, end - utterance.start), info.rate))
+            length = max(0.0, min(info.seconds, utterance.end or math.inf) - utterance.start)
+            rows.append((utterance, words, length, info.rate, transcript))
     if not rows:
         first = [*unreadable, *left_out, "no audio with a transcript was found"][0]
         raise PhonotrellisError(f"nothing to train on: {first}")
-    if len(lexicon.phones) >= MOST_PHONES:
-        raise PhonotrellisError(f"{len(lexicon.phones)} phones; the limit is {MOST_PHONES - 1}")
-    utterances, said, seconds, rates = zip(*rows, strict=True)
-    material = Material(
-        *(utterances, said, np.array(seconds), np.array(rates), lexicon, g2p),
-        tuple(phones or (SILENCE_NAME, *lexicon.phones)),
-        Counter({word: count for word, count in missing.items() if word in lexicon}),
-        tuple(left_out),
-        tuple(unreadable),
-        given,
-        not corpus.problems,
+    utterances, said, seconds, rates, kept = zip(*rows, strict=True)
+    noisy = any(has_noise(sayable(token, lexicon)) for token in tokens)
+    own = dict.fromkeys([SILENCE_NAME, *lexicon.speech_phones, *[SPOKEN_NOISE] * noisy])
+    if len(phones := tuple(phones or own)) > MOST_PHONES:
+        raise PhonotrellisError(f"{len(phones) - 1} phones; the limit is {MOST_PHONES - 1}")
+    if numerals := guesses_for_numerals(tokens, lexicon):
+        lexicon = lexicon.updated(numerals)
+    if noisy:  # A model that has no phone for noise hears it as any of its others.
+        lexicon = with_noise(lexicon, [SPOKEN_NOISE] if SPOKEN_NOISE in phones else phones[1:])
+    guessed = Counter[str]()
+    for token, count in tokens.items():
+        word = word_of(token)
+        if word in numerals or (word in lexicon and word not in given and not g2p.spelling):
+            guessed[word] += count
+    return Material(
+        *(utterances, said, np.array(seconds), np.array(rates), lexicon, g2p, phones, guessed),
+        *(tuple(left_out), tuple(unreadable), given, not corpus.problems, kept),
     )
-    return replace(material, guessed=Counter()) if g2p.spelling else material
+
+
+def _transcripts(
+    texts: Sequence[str], lexicon: Lexicon, g2p: G2p, phones: Sequence[str] | None
+) -> list[list[Token]]:
+    """Each text's tokens. In a new model of an unknown language, many numerals are plain words."""
+    reader = TranscriptReader(lexicon, texts, spelt_digits=spells_digits(g2p, phones))
+    transcripts = list(map(reader.tokens, texts))
+    said = [token for each in transcripts for token in each if not is_tag(token)]
+    is_few = sum(isinstance(token, Choice) for token in said) <= _MANY_NUMERALS * len(said)
+    if is_few or phones or reader.languages.codes:
+        return transcripts
+    return [[token if is_tag(token) else word_of(token) for token in each] for each in transcripts]
 
 
 def label(utterance: Utterance) -> str:

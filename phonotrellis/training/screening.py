@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phonotrellis.errors import PhonotrellisError
+from phonotrellis.lexicon.text.transcripts import has_noise
 from phonotrellis.training.material import Material, label
 
 _WEAKEST = 5
@@ -28,12 +29,16 @@ class Screen:
         self._drop(lengths == 0, "no speech in the audio")
 
     def judge(self, misfits: NDArray[np.float64]) -> None:
-        """Drop the transcripts that cannot be aligned, or fit far worse than the others do."""
+        """Drop the transcripts that cannot be aligned, or fit far worse than the others do.
+
+        A noise fits badly however right its tag is, so a transcript with one is not compared.
+        """
         self._drop(np.isnan(misfits), "the transcript is too long for the audio")
-        if self.usable.sum() < _LEAST_TO_COMPARE:
+        noisy = np.array([any(map(has_noise, each)) for each in self._material.transcripts])
+        if (compared := self.usable & ~noisy).sum() < _LEAST_TO_COMPARE:
             return
-        beyond = misfits - np.median(misfits[self.usable])
-        bar = np.clip(5 * np.quantile(beyond[self.usable], 0.85), *_MISFIT)
+        beyond = np.where(noisy, -np.inf, misfits - np.median(misfits[compared]))
+        bar = np.clip(5 * np.quantile(beyond[compared], 0.85), *_MISFIT)
         excess = beyond / (bar + _LUCK / np.maximum(self.lengths, 1))
         self._drop(excess > 1, "the audio does not match the transcript")
         worst = np.argsort(np.where(self.usable, -excess, np.inf), kind="stable")[:_WEAKEST]

@@ -275,8 +275,36 @@ def test_numerals_in_english():
     assert counts(score(spoken, typed, language="en-GB")) == (8, 0, 0, 0)
     assert counts(score(["$50"], ["$15"], language="en")) == (2, 1, 0, 0)
     assert score(["it cost $50"], ["it cost fifty dollars"]).wer == 2 / 3
-    with pytest.raises(PhonotrellisError, match="the only language is en"):
-        score(typed, spoken, language="fr")
+    with pytest.raises(PhonotrellisError, match="no numerals for 'mdw'; there are af"):
+        score(typed, spoken, language="mdw")
+
+
+@pytest.mark.parametrize(
+    ("typed", "spoken", "language"),
+    [
+        (
+            "in 2007 at 9:30am, 5 km",
+            "in twenty oh seven at half past nine a m five kilometers",
+            "en",
+        ),
+        ("Henry VIII paid $5 million", "henry the eighth paid five million dollars", "en"),
+        ("le 21 mai, -3", "le vingt et un mai moins trois", "fr-CA"),
+        ("в 1984 году", "в тысяча девятьсот восемьдесят четвертом году", "ru"),
+        ("我有12个", "我有十二个", "zh"),
+    ],
+)
+def test_any_usual_reading_of_a_numeral_is_right(typed, spoken, language):
+    for pair in ([typed], [spoken]), ([spoken], [typed]), ([typed], [typed]):
+        assert score(*pair, language=language).errors == 0
+
+
+def test_a_sign_that_has_no_words_is_still_compared():
+    assert score(["5% 5 km"], ["5€ 6 km"], language="de").errors == 2
+
+
+def test_a_dictionary_s_noises_are_not_scored():
+    lexicon = Lexicon({"erm": "spn", "go": "g o"})
+    assert counts(score(["erm go {LG} &=coughs"], ["go"], lexicon=lexicon)) == (1, 0, 0, 0)
 
 
 def test_what_a_rule_or_a_dictionary_calls_a_letter_is_one(write):
