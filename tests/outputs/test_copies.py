@@ -7,6 +7,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
+import pympi
 import pytest
 import soundfile
 
@@ -37,7 +38,7 @@ def segment(n):
 
 SLOTS = "".join(f'<TIME_SLOT TIME_SLOT_ID="ts{n}" TIME_VALUE="{2000 * n}"/>' for n in range(4))
 ELAN = f"""<ANNOTATION_DOCUMENT AUTHOR="Zoë" DATE="2020-01-01T00:00:00Z" VERSION="3.0">
-<LICENSE>CC0</LICENSE><HEADER>
+<LICENSE LICENSE_URL="cc0.txt">CC0</LICENSE><HEADER>
 <MEDIA_DESCRIPTOR MEDIA_URL="file:///gone/a.wav" MIME_TYPE="audio/x-wav" TIME_ORIGIN="1000"/>
 </HEADER><TIME_ORDER>{SLOTS}</TIME_ORDER>
 <TIER TIER_ID="ref@A" LINGUISTIC_TYPE_REF="default-lt" PARTICIPANT="Ann">
@@ -47,8 +48,30 @@ ELAN = f"""<ANNOTATION_DOCUMENT AUTHOR="Zoë" DATE="2020-01-01T00:00:00Z" VERSIO
 {annotation("REF", "a8", 'ANNOTATION_REF="a2"', "")}</TIER>
 <LINGUISTIC_TYPE LINGUISTIC_TYPE_ID="default-lt" CONTROLLED_VOCABULARY_REF="v"/>
 <LINGUISTIC_TYPE LINGUISTIC_TYPE_ID="child" CONSTRAINTS="Symbolic_Association"/>
-<CONSTRAINT STEREOTYPE="Symbolic_Association"/><CONTROLLED_VOCABULARY CV_ID="v"/>
+<CONSTRAINT STEREOTYPE="Symbolic_Association" DESCRIPTION=""/><CONTROLLED_VOCABULARY CV_ID="v"/>
 </ANNOTATION_DOCUMENT>"""
+ELAN_ORDER = (
+    *("LICENSE", "HEADER", "TIME_ORDER", "TIER", "LINGUISTIC_TYPE", "LOCALE", "LANGUAGE"),
+    *("CONSTRAINT", "CONTROLLED_VOCABULARY", "LEXICON_REF", "REF_LINK_SET", "EXTERNAL_REF"),
+)
+HEADER_ORDER = "MEDIA_DESCRIPTOR", "LINKED_FILE_DESCRIPTOR", "PROPERTY"
+ELAN_REQUIRED = {
+    "ANNOTATION_DOCUMENT": "AUTHOR DATE VERSION",
+    "MEDIA_DESCRIPTOR": "MEDIA_URL MIME_TYPE",
+    "TIME_SLOT": "TIME_SLOT_ID",
+    "TIER": "TIER_ID LINGUISTIC_TYPE_REF",
+    "ALIGNABLE_ANNOTATION": "ANNOTATION_ID TIME_SLOT_REF1 TIME_SLOT_REF2",
+    "REF_ANNOTATION": "ANNOTATION_ID ANNOTATION_REF",
+    "LINGUISTIC_TYPE": "LINGUISTIC_TYPE_ID",
+}
+ELAN_KEYS = {
+    "TIER_ID": ["PARENT_REF"],
+    "LINGUISTIC_TYPE_ID": ["LINGUISTIC_TYPE_REF"],
+    "TIME_SLOT_ID": ["TIME_SLOT_REF1", "TIME_SLOT_REF2"],
+    "ANNOTATION_ID": ["ANNOTATION_REF", "PREVIOUS_ANNOTATION"],
+    "STEREOTYPE": ["CONSTRAINTS"],
+    "CV_ID": ["CONTROLLED_VOCABULARY_REF"],
+}
 FILES = {"textgrid": ("c/a.TextGrid", GRID), "eaf": ("c/story.eaf", ELAN)}
 
 
@@ -57,6 +80,45 @@ def recording(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("c").mkdir()
     soundfile.write("c/a.wav", np.zeros(9 * 8000), 8000)
+
+
+def check_textgrid(path):
+    """Praat and pympi-ling find the same tiers as we do, with the same numbers of intervals."""
+    ours = read_annotations(path)
+    theirs = pympi.TextGrid(path).tiers
+    assert [len(tier.intervals) for tier in theirs] == [len(tier.intervals) for tier in ours]
+    if shutil.which("praat"):
+        script = Path("tiers.praat").resolve()
+        script.write_text(f'Read from file: "{path}"\nn = Get number of tiers\nwriteInfo: n')
+        shown = subprocess.check_output(["praat", "--run", "--no-pref-files", script], text=True)
+        assert int(shown) == len(ours)
+
+
+def check_elan(path):
+    """The order, keys and references that EAF 3.0's schema demands, and pympi-ling's reading."""
+    root = ElementTree.parse(path).getroot()
+
+    def values(xpath, name):
+        return [each.get(name) for each in root.iterfind(f"{xpath}[@{name}]")]
+
+    for parent, order in (root, ELAN_ORDER), (root.find("HEADER"), HEADER_ORDER):
+        places = [order.index(child.tag) for child in parent]
+        assert places == sorted(places)
+    for each in root.iter():
+        assert set(ELAN_REQUIRED.get(each.tag, "").split()) <= set(each.attrib), each.tag
+    ids = values(".//*", "TIME_SLOT_ID") + values(".//*", "ANNOTATION_ID")
+    assert len(set(ids)) == len(ids) and all(name[0].isalpha() for name in ids)
+    assert all(time.isdecimal() for time in values(".//TIME_SLOT", "TIME_VALUE"))
+    for key, references in ELAN_KEYS.items():
+        keys = values(".//*", key)
+        assert len(set(keys)) == len(keys)
+        assert {name for each in references for name in values(".//*", each)} <= set(keys)
+    assert all(len(each) == len(each[0]) == 1 for each in root.iter("ANNOTATION"))
+    theirs = pympi.Eaf(path, suppress_version_warning=True)
+    for tier in root.iter("TIER"):
+        found = theirs.get_annotation_data_for_tier(tier.get("TIER_ID"))
+        typed = [each.text or "" for each in tier.iter("ANNOTATION_VALUE")]
+        assert sorted(each[2] for each in found) == sorted(typed)
 
 
 def run(corpus, format, out, step=0.25):
@@ -74,6 +136,8 @@ def run(corpus, format, out, step=0.25):
 
 
 def labels(path):
+    """Each tier's labels, once other programs' rules have been found to allow the file."""
+    (check_elan if Path(path).suffix == ".eaf" else check_textgrid)(Path(path))
     return {t.name: [x.text for x in t.intervals if x.text] for t in read_annotations(Path(path))}
 
 
@@ -220,6 +284,12 @@ def test_score_takes_the_tier_that_its_error_asks_for(write, command):
     for reference in "c", "c/a.TextGrid":
         assert "--tier, from: Ann, fr" in command("score", reference, "out").stderr
         assert "0 of 2" in command("score", reference, "out", "--tier", "Ann").stdout
+
+
+def test_a_new_elan_file_keeps_to_the_schema(write):
+    write("Ann: go on\nBob: <no>", "c/a.txt")
+    run(read_corpus("c"), "eaf", "out")
+    assert labels("out/a.eaf")["Bob - words"] == ["<no>"]
 
 
 def test_aligning_subtitles_changes_only_their_times(write):
