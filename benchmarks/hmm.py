@@ -221,10 +221,22 @@ def timed(call):
 
 def measure(call, budget=0.05):
     """A call's result, and its least time over as many runs as fill the budget of seconds."""
-    runs = [timed(call)]
-    while sum(seconds for _, seconds in runs) < budget:
-        runs.append(timed(call))
-    return runs[0][0], min(seconds for _, seconds in runs)
+    result, *times = timed(call)
+    while sum(times) < budget:
+        times.append(timed(call)[1])
+    return result, min(times)
+
+
+def in_turns(calls, rounds=3):
+    """As `measure`, for each call. Quick ones take turns, so that a busy spell slows all alike."""
+    results, times = zip(
+        *(measure(call) if call else (None, np.nan) for call in calls), strict=True
+    )
+    for _ in range(rounds - 1):
+        quick = 10 * np.nanmin(times)
+        pairs = zip(calls, times, strict=True)
+        times = [min(old, measure(call, 0.02)[1]) if old < quick else old for call, old in pairs]
+    return results, times
 
 
 def race(kind, model, observations, covariates, passes):
@@ -239,10 +251,9 @@ def race(kind, model, observations, covariates, passes):
     for task, own, *others in zip(
         TASKS, ours(model, observations, covariates, passes), *peers, strict=True
     ):
-        found, times = own(), [measure(own)[1]]
-        for other in others:
-            expected, seconds = measure(other) if other else (found, np.nan)
-            times.append(seconds)
+        own()  # It may have to compile.
+        (found, *answers), times = in_turns([own, *others])
+        for expected in (answer for answer in answers if answer is not None):
             if task != "training pass":
                 np.testing.assert_allclose(found, expected, rtol=1e-6, atol=1e-9)
             # dynamax has priors on its emissions, and its autoregression lacks the first move.
@@ -274,7 +285,7 @@ def dense_table(grid, passes, show_times):
             row = [float(np.nanmin(peers) / own) for own, *peers in times]
             ratios += row
             if show_times:
-                row = [" / ".join(f"{1000 * each:.1f}" for each in cell) for cell in times]
+                row = [" / ".join(f"{1000 * each:.2f}" for each in cell) for cell in times]
             print_row(states, kind, "{:,} × {:,}".format(*shape), *row)
     print(
         f"{len(ratios)} cells: least {min(ratios):.1f}, geometric mean {geometric_mean(ratios):.2f}"

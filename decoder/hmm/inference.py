@@ -1,44 +1,23 @@
-"""Exact inference: filtering, smoothing, decoding and sampling. Here the kernels are chosen.
+"""Exact inference: filtering, smoothing, decoding and sampling.
 
-Dense transitions go to the scaled forward-backward algorithm first. Sparse ones, and the sequences
-in which scaling could lose something, are done in logarithms.
+Dense transitions go to `scaling.py` first. Sparse ones, and the sequences in which scaling could
+lose something, are done in logarithms.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from phonotrellis.decoder.hmm.chain import Chain
-from phonotrellis.decoder.hmm.emissions.base import Table
 from phonotrellis.decoder.hmm.inputs.checks import Floats, Integers, groups
-from phonotrellis.decoder.hmm.kernels import dense, lockstep, logs, paths
+from phonotrellis.decoder.hmm.kernels import abreast, dense, logs, paths
 from phonotrellis.decoder.hmm.kernels.panels import unrolled
+from phonotrellis.decoder.hmm.scaling import Evidence as Evidence
+from phonotrellis.decoder.hmm.scaling import Expectations, scaled, unfinished
 from phonotrellis.decoder.jit.lanes import WIDTH
 from phonotrellis.errors import PhonotrellisError
 
-_NOTHING = np.empty(0)
-_NO_ROWS = np.empty((0, 0))
 _MOST_RANKED = 10**9  # Steps times states times paths: 8 GB of back-pointers.
-
-
-class Evidence(NamedTuple):
-    """What inference sees. Step t has the scores `table.logs[rows[t]]`.
-
-    The move out of it follows `chain.matrices[moves[t]]`, or the only matrix if `moves` is empty.
-    Sequence s runs from `bounds[s]` to `bounds[s + 1]`, and errors call it `numbers[s]`.
-    """
-
-    chain: Chain
-    table: Table
-    rows: Integers
-    moves: Integers
-    bounds: Integers
-    numbers: Sequence[int] | Integers | None
-
-    def span(self, sequence: int) -> slice:
-        return slice(self.bounds[sequence], self.bounds[sequence + 1])
 
 
 def impossible(step: int, where: str = "") -> PhonotrellisError:
@@ -58,35 +37,6 @@ class ViterbiTable(NamedTuple):
 
     log_probabilities: Floats
     back_pointers: Integers
-
-
-@dataclass(frozen=True)
-class Expectations:
-    """Log-likelihoods by sequence, smoothed beliefs, and expected uses of the chain's entries."""
-
-    totals: Floats
-    beliefs: Floats
-    counts: Floats
-
-
-def _fast_forward(evidence: Evidence, kept: int) -> tuple[Floats, Floats, Floats]:
-    """Totals (NaN for sequences still to do), then beliefs and gains for `kept` steps."""
-    chain, table, rows, moves, bounds, _ = evidence
-    totals = np.empty(len(bounds) - 1)
-    out = np.empty((kept, chain.states)), np.empty(kept), totals
-    if chain.sparse:
-        totals.fill(np.nan)
-    elif lockstep.suits(chain.matrices, bounds):
-        lockstep.forward(chain.start, chain.matrices[0], *table.scaled, rows, bounds, *out)
-    else:
-        model = unrolled(chain.states), chain.start, chain.panels, chain.least_transition
-        work = np.empty((5, chain.states + WIDTH))
-        dense.forward(*model, table.logs, *table.scaled, rows, moves, bounds, work, *out)
-    return totals, out[0], out[1]
-
-
-def _unfinished(totals: Floats) -> list[int]:
-    return list(np.isnan(totals).nonzero()[0])
 
 
 def _steps(evidence: Evidence, sequence: int) -> tuple[Floats, Integers, Integers]:
@@ -113,8 +63,8 @@ def _log_forward(
 
 def log_likelihoods(evidence: Evidence, *, strict: bool = False) -> Floats:
     """log P(observations) of each sequence. If `strict`, minus infinity is an error."""
-    totals = _fast_forward(evidence, 0)[0]
-    for sequence in _unfinished(totals):
+    totals = scaled(evidence, keep=False).totals
+    for sequence in unfinished(totals):
         last = np.empty((1, evidence.chain.states))
         totals[sequence] = _log_forward(evidence, sequence, last, strict=strict).sum()
     return totals
@@ -122,8 +72,8 @@ def log_likelihoods(evidence: Evidence, *, strict: bool = False) -> Floats:
 
 def filtered(evidence: Evidence) -> Floats:
     """P(state t | observations to t), steps by states."""
-    totals, beliefs, _ = _fast_forward(evidence, len(evidence.rows))
-    for sequence in _unfinished(totals):
+    totals, beliefs, _ = scaled(evidence)
+    for sequence in unfinished(totals):
         part = beliefs[evidence.span(sequence)]
         _log_forward(evidence, sequence, part)
         np.exp(part, out=part)
@@ -142,27 +92,10 @@ def last_belief(evidence: Evidence) -> Floats:
 
 def expectations(evidence: Evidence, *, count: bool) -> Expectations:
     """The forward-backward algorithm. Transitions are counted only if `count`."""
-    chain, table, rows, moves, bounds, _ = evidence
-    totals, forward, gains = _fast_forward(evidence, len(rows))
-    unfinished = _unfinished(totals)
-    beliefs, ratios, counts = forward, _NO_ROWS, _NOTHING
-    if not chain.sparse:
-        if count:
-            beliefs, ratios = np.empty_like(forward), np.empty_like(forward)
-        weights, out = table.scaled[0], (forward, gains, beliefs, ratios)
-        if lockstep.suits(chain.matrices, bounds):
-            lockstep.backward(chain.matrices[0], weights, rows, bounds, *out)
-        else:
-            model = unrolled(chain.states), chain.reversed_panels
-            work = np.empty((2, chain.states + WIDTH))
-            dense.backward(*model, weights, rows, moves, bounds, totals, work, *out)
-        if count:
-            for span in map(evidence.span, unfinished):
-                forward[span] = ratios[span] = 0
-            counts = chain.expected_counts(forward, ratios, moves)
-    if unfinished:
+    chain, (totals, beliefs, counts) = evidence.chain, scaled(evidence, smooth=True, count=count)
+    if left := unfinished(totals):
         arc_counts = np.zeros(len(chain.outgoing.ends) if count else 0)
-        for sequence in unfinished:
+        for sequence in left:
             part = beliefs[evidence.span(sequence)]
             totals[sequence] = _log_forward(evidence, sequence, part).sum()
             logs.backward(chain.outgoing, *_steps(evidence, sequence), part, arc_counts)
@@ -213,7 +146,11 @@ def viterbi(evidence: Evidence) -> tuple[Integers, Floats]:
             path[evidence.span(sequence)], totals[sequence] = best
         return path, totals
     steps = evidence.table.logs, evidence.rows, evidence.moves, evidence.bounds
-    if few := unrolled(chain.states):
+    few = unrolled(chain.states)
+    if plan := abreast.prepared(chain.matrices, evidence.bounds):
+        given = evidence.table.logs, evidence.rows, evidence.bounds, *plan
+        abreast.viterbi(few, chain.log_start, chain.log_reversed, *given, path, totals)
+    elif few:
         rows = np.empty((2, chain.states))
         dense.viterbi_of_few(few, chain.log_start, chain.log_reversed, *steps, rows, path, totals)
     else:

@@ -26,7 +26,7 @@ from phonotrellis.decoder.hmm.inputs.constraints import (
     free_entries,
     log_dirichlet,
 )
-from phonotrellis.decoder.hmm.kernels import hashing
+from phonotrellis.decoder.hmm.kernels import sequences
 from phonotrellis.decoder.hmm.queries import Queries
 from phonotrellis.decoder.hmm.reader import Batch, Data, for_each
 from phonotrellis.errors import PhonotrellisError
@@ -155,21 +155,21 @@ def gather(model: Estimable, data: Data) -> Batch:
     digests = lengths.astype(np.uint64)
     for column in (batch.values, batch.moves, batch.labels):
         if column is not None and column.size:
-            octets = np.ascontiguousarray(column).reshape(len(column), -1).view(np.uint8)
-            words = octets.astype(np.uint64) if octets.shape[1] % 8 else octets.view(np.uint64)
-            hashing.mix(words.ravel(), batch.bounds * words.shape[1], digests)
+            words = sequences.as_words(np.ascontiguousarray(column))
+            sequences.mix(words.ravel(), batch.bounds * words.shape[1], digests)
     return batch.reordered(np.argsort(digests))
 
 
 def fit(model: _Model, batch: Batch, constraints: Constraints, schedule: Schedule) -> Fit[_Model]:
     """The best of the runs that the schedule asks for."""
-    random, jobs = np.random.default_rng(schedule.seed), threads.job_count(schedule.jobs)
-    runs, stop = schedule.restarts + 1, threading.Event()
+    runs, jobs, stop = schedule.restarts + 1, threads.job_count(schedule.jobs), threading.Event()
     abreast = min(jobs, runs) if len(batch.values) * len(model.start) >= _LEAST_THREADED else 1
     each = replace(schedule, jobs=-(-jobs // abreast))
     with threads.serial_blas():
         starts = [] if schedule.from_guess else [model]
-        starts += [_guess(model, batch, constraints, random) for _ in range(runs - len(starts))]
+        if guesses := runs - len(starts):
+            random = np.random.default_rng(schedule.seed)
+            starts += [_guess(model, batch, constraints, random) for _ in range(guesses)]
         fits = threads.in_order(
             lambda first: _run(first, batch, constraints, each, stop), starts, abreast, stop
         )

@@ -1,10 +1,11 @@
 """The questions that every kind of HMM answers, asked and answered in the user's own states."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from typing import Any, ClassVar, TypeAlias, TypeVar
+from typing import Any, ClassVar, TypeAlias, TypeVar, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from phonotrellis.decoder.hmm import inference, threads
 from phonotrellis.decoder.hmm.emissions.repeated import pooled
@@ -270,18 +271,26 @@ class Queries:
                 threads.job_count(jobs),
             )
 
-    def _reported(self, report: Callable[..., Any], results: list[Any], data: Data) -> list[Any]:
+    def _reported(
+        self, report: Callable[..., Any], parts: list[tuple[Batch, NDArray[Any]]], data: Data
+    ) -> Any:
+        """Each shard's rows, as a result for each sequence in this model's own states."""
+        if parts and not self._expanded and isinstance(data.sequences, np.ndarray):
+            rows = np.concatenate([each for _, each in parts]) if parts[1:] else parts[0][1]
+            if len(rows) == len(data.sequences) * data.sequences.shape[1]:
+                return rows.reshape(*data.sequences.shape[:2], *rows.shape[1:])
+        results = [part for shard, each in parts for part in shard.split(each)]
         if not self._expanded and all_plain(data.sequences):
             return results
         return list(map(report, results, data.sequences))
 
     def _beliefs_each(
         self, query: Callable[[Evidence], Floats], data: Data, jobs: int | None
-    ) -> list[Beliefs]:
-        found = [
-            part for shard, each in self._each(query, data, jobs) for part in shard.split(each)
-        ]
-        return self._reported(self._beliefs, found, data)
+    ) -> Sequence[Beliefs]:
+        found: Sequence[Beliefs] = self._reported(
+            self._beliefs, self._each(query, data, jobs), data
+        )
+        return found
 
     def log_likelihood_each(
         self,
@@ -308,8 +317,8 @@ class Queries:
         actions: Any = None,
         covariates: Any = None,
         jobs: int | None = None,
-    ) -> list[Beliefs]:
-        """`filter` of each of many sequences.
+    ) -> Sequence[Beliefs]:
+        """`filter` of each of many sequences: a list, or an array if they are one.
 
         Args:
             sequences, actions, covariates, jobs: As for `log_likelihood_each`.
@@ -323,8 +332,8 @@ class Queries:
         actions: Any = None,
         covariates: Any = None,
         jobs: int | None = None,
-    ) -> list[Beliefs]:
-        """`smooth` of each of many sequences.
+    ) -> Sequence[Beliefs]:
+        """`smooth` of each of many sequences: a list, or an array if they are one.
 
         Args:
             sequences, actions, covariates, jobs: As for `log_likelihood_each`.
@@ -338,16 +347,22 @@ class Queries:
         actions: Any = None,
         covariates: Any = None,
         jobs: int | None = None,
-    ) -> list[tuple[Path, float]]:
+    ) -> Sequence[tuple[Path, float]]:
         """`viterbi` of each of many sequences.
 
         Args:
             sequences, actions, covariates, jobs: As for `log_likelihood_each`.
+
+        Returns:
+            A list of pairs; or, for an array, records with the fields `path` and `log_probability`.
         """
         data = Data.of(sequences, actions, covariates)
-        paths: list[Integers] = []
-        scores: list[float] = []
-        for shard, (path, totals) in self._each(inference.viterbi, data, jobs):
-            paths += shard.split(path)
-            scores += totals.tolist()
-        return list(zip(self._reported(self._path, paths, data), scores, strict=True))
+        found = self._each(inference.viterbi, data, jobs)
+        paths = self._reported(self._path, [(shard, path) for shard, (path, _) in found], data)
+        scores = np.concatenate([np.empty(0), *(totals for _, (_, totals) in found)])
+        if isinstance(paths, list):
+            return list(zip(paths, scores.tolist(), strict=True))
+        fields = [("path", paths.dtype, paths.shape[1:]), ("log_probability", scores.dtype)]
+        pairs = np.empty(len(paths), fields)
+        pairs["path"], pairs["log_probability"] = paths, scores
+        return cast(Sequence[Any], pairs)

@@ -15,12 +15,13 @@ from phonotrellis.decoder.hmm.inputs import checks, frames
 from phonotrellis.decoder.hmm.inputs.checks import Floats, Integers
 from phonotrellis.decoder.hmm.inputs.frames import Columns
 from phonotrellis.decoder.hmm.kernels import lockstep
+from phonotrellis.decoder.hmm.kernels.sequences import as_words, reorder
 from phonotrellis.errors import PhonotrellisError
 
 _Result = TypeVar("_Result")
 _PLAIN = {np.ndarray, list, tuple, str}
-_SHARD_ENTRIES = 2**15  # Steps times states: a shard's tables stay in the processor's cache.
-_ABREAST = 2 * lockstep.LEAST_ABREAST  # Sequences in a shard of a large model, if there are many.
+_SHARD_ENTRIES = 2**16  # Steps times states: a shard's tables stay in the processor's cache.
+_ABREAST = 2 * lockstep.LEAST_ABREAST  # Sequences in a shard, if there are many.
 
 
 def as_sequences(sequences: Any, what: str = "sequences") -> Any:
@@ -39,10 +40,9 @@ def as_sequences(sequences: Any, what: str = "sequences") -> Any:
 
 
 def _is_one(sequences: Any) -> bool:
-    if frames.is_frame(sequences):
-        return True
-    firsts = sequences.iloc[:1] if frames.is_pandas(sequences) else [[]]
-    return not any(isinstance(first, list | tuple | np.ndarray) for first in firsts)
+    if not frames.is_pandas(sequences) or frames.is_frame(sequences):
+        return frames.is_frame(sequences)
+    return not any(isinstance(first, list | tuple | np.ndarray) for first in sequences.iloc[:1])
 
 
 class Data(NamedTuple):
@@ -117,6 +117,12 @@ def _end_to_end(parts: list[NDArray[Any]]) -> tuple[NDArray[Any], Integers]:
     return np.concatenate(filled), lengths
 
 
+def _bounds(lengths: Integers) -> Integers:
+    bounds = np.zeros(len(lengths) + 1, np.int64)
+    np.add.accumulate(lengths, out=bounds[1:])
+    return bounds
+
+
 @dataclass(frozen=True)
 class Batch:
     """Encoded sequences end to end: sequence s runs from `bounds[s]` to `bounds[s + 1]`.
@@ -145,18 +151,22 @@ class Batch:
 
     def reordered(self, order: Integers) -> "Batch":
         """The same sequences in another order."""
-        lengths = np.diff(self.bounds)[order]
-        bounds = np.concatenate([[0], np.cumsum(lengths)])
-        steps = np.arange(bounds[-1]) + np.repeat(self.bounds[order] - bounds[:-1], lengths)
-        moves = self.moves.take(steps, axis=0) if len(self.moves) else self.moves
-        labels = None if self.labels is None else self.labels[steps]
-        return Batch(self.values.take(steps, axis=0), moves, bounds, order, labels)
+
+        def moved(steps: Any) -> Any:
+            if steps is None or not steps.size:
+                return steps
+            words, out = as_words(np.ascontiguousarray(steps)), np.empty(steps.shape, steps.dtype)
+            reorder(words.ravel(), self.bounds * words.shape[1], order, as_words(out).ravel())
+            return out
+
+        bounds = _bounds((self.bounds[1:] - self.bounds[:-1])[order])
+        return Batch(moved(self.values), moved(self.moves), bounds, order, moved(self.labels))
 
     def shards(self, chain: Chain) -> list["Batch"]:
         """Runs of whole sequences. They depend only on the data, never on the number of cores."""
         # Each shard's transition counts must stay small beside its beliefs.
         size = max(_SHARD_ENTRIES, 2 * chain.entry_count) // chain.states
-        if chain.states >= lockstep.LEAST_STATES and len(self.bounds) > 4 * _ABREAST:
+        if len(self.bounds) > 4 * _ABREAST:
             size = max(size, _ABREAST * len(self.values) // len(self.bounds))
         count = round(len(self.values) / max(size, 1))
         if len(self.bounds) < 3 or count < 2:
@@ -279,7 +289,7 @@ class Reader:
         """Many sequences. Call `named_after` first, so that their columns agree."""
         joined = _read_joined(self.encode, data.sequences) if self.emissions._joins else None
         values, lengths = joined or _end_to_end(for_each(self.encode, data.sequences))
-        bounds = np.concatenate([[0], np.cumsum(lengths)])
+        bounds = _bounds(lengths)
         moves: NDArray[Any] = NO_MOVES
         if self.chain.actions or data.actions is not None:
             actions = [None] * len(lengths) if data.actions is None else data.actions

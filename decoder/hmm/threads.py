@@ -39,10 +39,10 @@ def in_order(
 
 
 @cache
-def _controller() -> Any:
+def _libraries() -> list[Any]:
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController()
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
 _lock, _limit, _users = threading.Lock(), ExitStack(), 0
@@ -56,8 +56,10 @@ def serial_blas() -> Iterator[None]:
     """
     global _users
     with _lock:
-        if not _users:
-            _limit.enter_context(_controller().limit(limits=1, user_api="blas"))
+        for library in [] if _users else _libraries():
+            if (before := library.num_threads) != 1:
+                library.set_num_threads(1)
+                _limit.callback(library.set_num_threads, before)
         _users += 1
     try:
         yield

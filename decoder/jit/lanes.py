@@ -22,6 +22,7 @@ WIDTH = 16
 _INDEX = ir.IntType(32)
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _INTEGERS = ir.VectorType(_INDEX, WIDTH)
+_MINUS_LOG_TWO = -0.6931471803691238, -1.9082149292705877e-10  # In two parts, for more digits.
 
 
 class _Lanes(types.Type):  # type: ignore[misc]
@@ -39,7 +40,7 @@ class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
 
 
 register_model(_Lanes)(_LanesModel)
-_SINGLES = _Lanes(types.float32, WIDTH)
+_SINGLES, _DOUBLES = _Lanes(types.float32, WIDTH), _Lanes(types.float64, WIDTH)
 
 
 def _operation(signature: Callable[..., Any], build: Callable[..., Any]) -> Any:
@@ -63,6 +64,7 @@ def _operation(signature: Callable[..., Any], build: Callable[..., Any]) -> Any:
             lambda context, a: (signature(a), generate),
             lambda context, a, b: (signature(a, b), generate),
             lambda context, a, b, c: (signature(a, b, c), generate),
+            lambda context, a, b, c, d: (signature(a, b, c, d), generate),
         ][signature.__code__.co_argcount - 1]
     )
 
@@ -111,8 +113,16 @@ def _multiply_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
     return _call(builder, name, a.type, a, b, c)
 
 
+def _where(builder: Any, a: Any, b: Any, above: Any, otherwise: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", a, b), above, otherwise)
+
+
 def _maximum(builder: Any, a: Any, b: Any) -> Any:
-    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+    return _where(builder, a, b, a, b)
+
+
+def _pick(builder: Any, x: Any, lane: Any) -> Any:
+    return _spread(builder, builder.extract_element(x, lane), x.type.count)
 
 
 def _total(builder: Any, x: Any) -> Any:
@@ -131,21 +141,40 @@ def _integers(value: int) -> Any:
     return ir.Constant(_INTEGERS, [value] * WIDTH)
 
 
+def _like(x: Any, value: float) -> Any:
+    return ir.Constant(x.type, [value] * x.type.count)
+
+
 def _polynomial(builder: Any, x: Any, coefficients: Sequence[float]) -> Any:
-    total = _floats(coefficients[-1])
+    total = _like(x, coefficients[-1])
     for coefficient in coefficients[-2::-1]:
-        total = _multiply_add(builder, total, x, _floats(coefficient))
+        total = _multiply_add(builder, total, x, _like(x, coefficient))
     return total
 
 
 def _exp(builder: Any, x: Any) -> Any:
-    x = _maximum(builder, x, _floats(-80.0))
-    rounder = _floats(1.5 * 2**23)  # Adding it leaves the nearest integer in the low bits.
-    shifted = _multiply_add(builder, x, _floats(1 / math.log(2)), rounder)
-    rest = _multiply_add(builder, builder.fsub(shifted, rounder), _floats(-math.log(2)), x)
-    series = _polynomial(builder, rest, [1 / math.factorial(n) for n in range(6)])
-    exponent = builder.shl(builder.bitcast(shifted, _INTEGERS), _integers(23))
-    return builder.bitcast(builder.add(builder.bitcast(series, _INTEGERS), exponent), _FLOATS)
+    """Take out a power of two, and sum the Taylor series of what is left."""
+    single = x.type == _FLOATS
+    bits, digits, terms = (32, 23, 6) if single else (64, 52, 14)
+    x = _maximum(builder, x, _floats(-80.0)) if single else x
+    rounder = _like(x, 1.5 * 2**digits)  # Adding it leaves the nearest integer in the low bits.
+    shifted = _multiply_add(builder, x, _like(x, 1 / math.log(2)), rounder)
+    rest, twos = x, builder.fsub(shifted, rounder)
+    for part in [-math.log(2)] if single else _MINUS_LOG_TWO:
+        rest = _multiply_add(builder, twos, _like(x, part), rest)
+    taylor = [1 / math.factorial(n) for n in range(terms)]
+    if single:
+        series = _polynomial(builder, rest, taylor)
+    else:  # Even and odd terms make two short chains of dependent steps, in place of a long one.
+        square = builder.fmul(rest, rest)
+        even, odd = (_polynomial(builder, square, taylor[first::2]) for first in (2, 3))
+        series = _multiply_add(builder, _multiply_add(builder, odd, rest, even), square, rest)
+        series = builder.fadd(series, _like(x, 1.0))
+    integers = ir.VectorType(ir.IntType(bits), x.type.count)
+    exponent = builder.bitcast(shifted, integers)
+    exponent = builder.shl(exponent, _like(exponent, digits))
+    power = builder.bitcast(builder.add(builder.bitcast(series, integers), exponent), x.type)
+    return power if single else _where(builder, x, _like(x, -700.0), power, _like(x, 0.0))
 
 
 def _log(builder: Any, x: Any) -> Any:
@@ -173,14 +202,20 @@ prefetch = _operation(lambda array, index: types.void(array, types.intp), _prefe
 add = _pairwise(lambda builder, a, b: builder.fadd(a, b))
 subtract = _pairwise(lambda builder, a, b: builder.fsub(a, b))
 multiply = _pairwise(lambda builder, a, b: builder.fmul(a, b))
-maximum = _pairwise(_maximum)
+divide = _pairwise(lambda builder, a, b: builder.fdiv(a, b))
+maximum = _pairwise(_maximum)  # The second, if either is NaN.
+where = _operation(lambda a, b, c, d: a(a, a, a, a), _where)  # c if a > b else d
 multiply_add = _operation(lambda a, b, c: a(a, a, a), _multiply_add)  # a * b + c
+pick = _operation(lambda x, lane: x(x, types.intp), _pick)  # One lane's value in every lane.
 total = _operation(lambda x: x.dtype(x), _total)  # The sum of the lanes.
+# Of numbers up to 0. In single precision it is right to 4 in a million. In double precision it is
+# right to rounding, but gives 0 for NaN and in place of anything under 1e-304.
+exp = _operation(lambda x: x(x), _exp)
 
-# These three are for `WIDTH` lanes of single precision only.
+# `WIDTH` lanes of one number, in single and in double precision.
 constant = _operation(lambda value: _SINGLES(types.float32), _spread)
-exp = _operation(lambda x: _SINGLES(_SINGLES), _exp)  # Of numbers up to 0; right to 4 in a million.
-log = _operation(lambda x: _SINGLES(_SINGLES), _log)  # Of positive numbers.
+double = _operation(lambda value: _DOUBLES(types.float64), _spread)
+log = _operation(lambda x: _SINGLES(_SINGLES), _log)  # Of positive numbers, in single precision.
 
 # The position of an integer's lowest set bit, or its number of bits if it is 0.
 trailing_zeros = _operation(lambda n: n(n), lambda builder, n: builder.cttz(n, ir.IntType(1)(0)))

@@ -10,6 +10,7 @@ from phonotrellis.decoder.hmm.inputs.constraints import LEAST_WEIGHT
 from phonotrellis.decoder.hmm.kernels import densities
 
 _MOST_POINTS = 10_000
+_STEPS_ABREAST = 32  # Summed apart, so that even one dimension fills SIMD vectors.
 _OTHER_CLUSTERS_SHARE = 0.1  # So that no state starts by ruling an observation out.
 
 
@@ -26,10 +27,15 @@ def overall(values: Floats) -> tuple[Floats, Floats]:
     """The mean and variance of each dimension. A constant dimension is given variance 1."""
     # An observed value as the centre makes a constant's variance exactly zero.
     firsts = np.isnan(values).argmin(axis=0) if np.isnan(values[0]).any() else 0
-    centre = np.nan_to_num(values[firsts, np.arange(values.shape[1])])[None]
-    _, offset, square = moments(values, np.ones((len(values), 1)), centre)
-    variance = (square - offset**2)[0]
-    return (centre + offset)[0], np.where(variance > LEAST_WEIGHT, variance, 1.0)
+    centre = values[firsts, np.arange(values.shape[1])]
+    centre[np.isnan(centre)] = 0
+    sums = np.zeros((3, _STEPS_ABREAST, len(centre)))
+    centres = (sums[0] + centre).ravel()
+    densities.add_plain_moments(values.ravel(), centres, sums.reshape(3, -1))
+    count, first, second = sums.sum(axis=1)
+    offset, square = first / np.maximum(count, 1), second / np.maximum(count, 1)
+    variance = square - offset**2
+    return centre + offset, np.where(variance > LEAST_WEIGHT, variance, 1.0)
 
 
 def _nearest(points: Floats, centres: Floats) -> Integers:

@@ -19,6 +19,7 @@ from phonotrellis.decoder.hmm.emissions.roots import falling_root
 from phonotrellis.decoder.hmm.inputs import checks
 from phonotrellis.decoder.hmm.inputs.checks import Floats, Integers
 from phonotrellis.decoder.hmm.inputs.constraints import LEAST_WEIGHT, Constraints
+from phonotrellis.decoder.hmm.kernels import densities
 
 # Of a shape or a concentration. A state that holds one value would send it to infinity.
 _BOUNDS = 1e-8, 1e8
@@ -26,7 +27,7 @@ _FULL_TURN = 2 * math.pi + 1e-6
 
 
 class _ExponentialFamily(BuiltIn):
-    """Observations are encoded as [step, (1, statistic, statistic), dimension]; 0 if missing."""
+    """Observations are encoded as [step, dimension, (1, statistic, statistic)]; 0 if missing."""
 
     @abstractmethod
     def _statistics(self, values: Floats) -> tuple[Floats, Floats]:
@@ -42,26 +43,24 @@ class _ExponentialFamily(BuiltIn):
 
     @cached_property
     def _natural(self) -> Floats:
-        return np.stack(self._natural_parameters(), axis=1)
+        return np.stack(self._natural_parameters(), axis=2)
 
     @property
     def state_count(self) -> int:
         return len(self._natural)
 
     def encode(self, observations: Any) -> Floats:
-        values = checks.as_vectors(observations, self._natural.shape[2])
-        encoded = np.empty((len(values), 3, values.shape[1]))
-        encoded[:, 0] = 1
-        encoded[:, 1], encoded[:, 2] = self._statistics(values)
-        if (missing := np.isnan(values)).any():
-            encoded.swapaxes(1, 2)[missing] = 0
+        values = checks.as_vectors(observations, self._natural.shape[1])
+        encoded, (first, second) = np.empty((*values.shape, 3)), self._statistics(values)
+        densities.pair_statistics(first.ravel(), second.ravel(), encoded.reshape(-1, 3))
         return encoded
 
     def _observed(self, values: Floats) -> NDArray[np.bool_]:
-        return np.asarray(values[:, 0] @ np.ones(values.shape[2]) > 0)
+        seen = values[..., 0] > 0
+        return np.ones(len(values), bool) if seen.all() else np.asarray(seen.any(axis=1))
 
     def _points(self, values: Floats) -> Floats:
-        return np.where(values[:, :1] > 0, values[:, 1:], np.nan).reshape(len(values), -1)
+        return np.where(values[..., :1] > 0, values[..., 1:], np.nan).reshape(len(values), -1)
 
     def score(self, values: Floats) -> Floats:
         natural = self._natural.reshape(self.state_count, -1)
@@ -69,9 +68,9 @@ class _ExponentialFamily(BuiltIn):
 
     def refit(self, values: Floats, weights: Floats, constraints: Constraints) -> Self:
         sums = (weights.T @ values.reshape(len(values), -1)).reshape(self._natural.shape)
-        seen = sums[:, 0] > LEAST_WEIGHT
-        means = np.divide(sums, sums[:, :1], out=np.ones_like(sums), where=seen[:, None])
-        found = self._estimate(means[:, 1], means[:, 2], constraints.fixed)
+        seen = sums[..., 0] > LEAST_WEIGHT
+        means = np.divide(sums, sums[..., :1], out=np.ones_like(sums), where=seen[..., None])
+        found = self._estimate(means[..., 1], means[..., 2], constraints.fixed)
         changes = {
             name: np.where(seen, found[name], getattr(self, name))
             for name in found.keys() - constraints.fixed

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from phonotrellis.decoder.hmm.inputs.checks import Floats, Integers, groups
 from phonotrellis.decoder.hmm.inputs.constraints import LEAST_WEIGHT
-from phonotrellis.decoder.hmm.kernels import densities
+from phonotrellis.decoder.hmm.kernels import densities, sequences
 
 LOG_TWO_PI = math.log(2 * math.pi)
 MOST_CANCELLED = 1e3  # A variance found as the difference of larger terms is worked out again.
@@ -29,12 +29,11 @@ def patterns(values: Floats, regressors: int) -> Iterator[tuple[Integers, Intege
     if not missing.any():
         yield dimensions, np.arange(len(values))
         return
-    rows, columns = np.divmod(np.flatnonzero(missing), values.shape[1])
-    whole = np.ones(len(values), bool)
-    whole[rows] = False
-    yield dimensions, np.flatnonzero(whole)
-    whole[rows[columns < regressors]] = True
-    if not len(steps := np.flatnonzero(~whole)):
+    whole, partial = np.empty((2, len(values)), np.int64)
+    gaps = np.flatnonzero(missing)
+    wholes, partials = sequences.sort_steps(gaps, values.shape[1], regressors, whole, partial)
+    yield dimensions, whole[:wholes]
+    if not len(steps := partial[:partials]):
         return
     present = np.ascontiguousarray(~missing[steps, regressors:])
     for _, members in groups(present.view(f"V{present.shape[1]}")[:, 0]):
@@ -74,7 +73,6 @@ def _expected_moments(
         columns, centres, work = _layout(seen, centre)
         own = centred.take(seen, axis=1)
         densities.add_linear_moments(values, steps, columns, centres, own, weights, work, sums)
-        sums += np.tril(sums, -1).mT
         if len(seen) < dimensions:
             slopes = np.linalg.solve(covariances[:, seen[:, None], seen], covariances[:, seen])
             fill = np.zeros((states, terms + len(seen), terms + dimensions))
@@ -108,7 +106,9 @@ def estimate(
         gram, cross = sums[:, chosen[:, None], chosen], sums[:, chosen, terms:]
         lengths = np.sqrt(np.diagonal(gram, axis1=1, axis2=2))[..., None]
         lengths = np.where(lengths > 0, lengths, 1)
-        inverse = np.linalg.pinv(gram / lengths / lengths.mT, _COLLINEAR, hermitian=True)
+        spreads, axes = np.linalg.eigh(gram / lengths / lengths.mT)
+        spreads[spreads <= _COLLINEAR * spreads[:, -1:]] = np.inf  # For the pseudo-inverse.
+        inverse = axes / spreads[:, None] @ axes.mT
         change = np.zeros_like(coefficients)
         change[:, :, chosen] = (inverse @ (cross / lengths) / lengths).mT
         before = sums[:, terms:, terms:]

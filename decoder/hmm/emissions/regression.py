@@ -18,7 +18,7 @@ from phonotrellis.decoder.hmm.emissions.covariances import Covariances
 from phonotrellis.decoder.hmm.inputs import checks
 from phonotrellis.decoder.hmm.inputs.checks import Floats, Integers
 from phonotrellis.decoder.hmm.inputs.constraints import Constraints
-from phonotrellis.decoder.hmm.kernels import densities
+from phonotrellis.decoder.hmm.kernels import densities, sequences
 from phonotrellis.errors import PhonotrellisError
 
 _RELATIVE_FLOOR = 1e-10  # A good regression leaves very little of the data's variance.
@@ -100,13 +100,13 @@ class GaussianRegression(BuiltIn):
 
     def _condition(self, values: Floats, covariates: Floats | None, bounds: Integers) -> Floats:
         """Rows of the covariates, the earlier observations, and then the observation itself."""
-        parts = [covariates] if self._covariate_count and covariates is not None else []
-        for lag in range(1, self._lags + 1):
-            earlier = np.roll(values, lag, axis=0)
-            early = (bounds[:-1, None] + np.arange(lag)).ravel()
-            earlier[early[early < len(values)]] = np.nan
-            parts.append(earlier)
-        return np.concatenate([*parts, values], axis=1)
+        parts = [(covariates, 0)] if self._covariate_count and covariates is not None else []
+        parts += [(values, lag) for lag in (*range(1, self._lags + 1), 0)]
+        rows, column = np.empty((len(values), sum(part.shape[1] for part, _ in parts))), 0
+        for part, lag in parts:
+            sequences.place_columns(part, lag, bounds, rows, column)
+            column += part.shape[1]
+        return rows
 
     def _observed(self, values: Floats) -> NDArray[np.bool_]:
         observed = np.zeros(len(values), bool)

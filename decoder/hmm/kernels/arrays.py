@@ -1,12 +1,19 @@
-"""The types of the arrays that the kernels take."""
+"""The arrays that the kernels take."""
 
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from phonotrellis.decoder.jit import matrices
+
 Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.int64]
+
+
+def aligned(size: int) -> Floats:
+    """Zeros that start on a cache line, so that no SIMD vector straddles two."""
+    return matrices.aligned(2 * size).view(np.float64)
 
 
 class Arcs(NamedTuple):

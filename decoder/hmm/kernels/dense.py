@@ -18,7 +18,14 @@ import math
 import numpy as np
 
 from phonotrellis.decoder.hmm.kernels.arrays import Floats, Integers
-from phonotrellis.decoder.hmm.kernels.panels import Unrolled, best_of_sums, sum_of_products
+from phonotrellis.decoder.hmm.kernels.panels import (
+    FEW_STATES,
+    Unrolled,
+    best_of_sums,
+    product_of_few,
+    sum_of_products,
+)
+from phonotrellis.decoder.jit import lanes
 from phonotrellis.decoder.jit.kernel import bare_kernel, inlined_kernel
 
 # Underflow costs a product at most 1e-304. Rescaling magnifies that by at most 1 / LEAST_TOTAL,
@@ -82,10 +89,11 @@ def forward(
     """Fill `totals` with each sequence's log-likelihood, or NaN where range was lost.
 
     Unless they are empty, `filtered[t]` gets P(state t | observations to t), and `gains[t]` the
-    factor that normalised it. `work` is five rows with room for whole panels.
+    factor that normalised it. `work` is five rows of zeros, with room for whole panels.
     """
     states = len(few) or len(start)
     belief, dropped, moved = work[2], work[3], work[4]
+    four = lanes.load_four(work, 0)  # Few states go from step to step in this, not through memory.
     for sequence in range(len(totals)):
         first = bounds[sequence]
         total, log_total, carry = 1.0, 0.0, 0.0
@@ -95,9 +103,14 @@ def forward(
             if step == first:
                 for state in range(states):
                     predicted[state] = start[state]
+                four = lanes.load_four(predicted, 0)
             else:
                 action = moves[step - 1] if len(moves) else 0
-                sum_of_products(belief, panels[action], predicted, states)
+                if len(few):
+                    four = product_of_few(four, panels[action], states)
+                    lanes.store(predicted, 0, four)
+                else:
+                    sum_of_products(belief, panels[action], predicted, states)
                 least = 1.0
                 for state in range(states):
                     least = min(least, predicted[state])
@@ -111,6 +124,9 @@ def forward(
                     lost = _drop_small(
                         states, panels[action], weights[row], predicted, dropped, moved
                     )
+                    four = lanes.load_four(predicted, 0)
+            if len(few):
+                four = lanes.multiply(four, lanes.load_four(weights, rows[step] * states))
             before, total = total, 0.0
             for state in range(states):
                 belief[state] = value = predicted[state] * weights[row, state]
@@ -134,7 +150,7 @@ def forward(
                 for state in range(states if dropping else 0):
                     dropped[state] /= total
                 term += math.log(total)
-                total = 1.0
+                total, four = 1.0, lanes.load_four(belief, 0)
             grown = log_total + term  # Kahan's summation: a long sequence does not drift.
             carry = (grown - log_total) - term
             log_total = grown
@@ -155,11 +171,14 @@ def backward(
     gains: Floats,
     smoothed: Floats,
     ratios: Floats,
+    pairs: Floats,
 ) -> None:
     """Fill `smoothed`, which may be `filtered` itself, for the sequences that kept their range.
 
     Unless it is empty, `ratios[t]` gets smoothed over predicted probabilities at step t + 1, so
-    that P(i at t, j at t + 1) = filtered[t, i] * transitions[i, j] * ratios[t, j].
+    that P(i at t, j at t + 1) = filtered[t, i] * transitions[i, j] * ratios[t, j]. A model of few
+    states needs no such table: unless it is empty, `pairs[i, j]` gains that sum over the steps,
+    without the transition. Its rows are `FEW_STATES` long.
     """
     states = len(few) or filtered.shape[1]
     message, ratio = work[0], work[1]
@@ -174,6 +193,13 @@ def backward(
             if index < last:
                 action = moves[step] if len(moves) else 0
                 sum_of_products(ratio, reversed_panels[action], message, states)
+                for state in range(len(few) if len(pairs) else 0):
+                    belief, at = (
+                        lanes.repeat_four(filtered, index * states + state),
+                        state * FEW_STATES,
+                    )
+                    added = lanes.multiply(belief, lanes.load_four(ratio, 0))
+                    lanes.store(pairs, at, lanes.add(lanes.load_four(pairs, at), added))
             if len(ratios):
                 for state in range(states):
                     ratios[step, state] = ratio[state]

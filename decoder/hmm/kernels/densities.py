@@ -14,7 +14,7 @@ from phonotrellis.decoder.jit.lanes import WIDTH
 
 # Steps that the linear kernels take at once, one in each SIMD lane. Rows whose length was a power
 # of two would compete for the same lines of the cache.
-BLOCK = 7 * WIDTH
+BLOCK = 13 * WIDTH
 _SHORT_LOOP = 8  # A loop over fewer states than this gains nothing from vectors.
 
 
@@ -34,6 +34,16 @@ def tally(few: Unrolled, rows: Integers, weights: Floats, counts: Floats) -> Non
         row = np.uint64(rows[step])
         for state in range(len(few) or weights.shape[1]):
             counts[row, state] += weights[step, state]
+
+
+@bare_kernel
+def pair_statistics(first: Floats, second: Floats, out: Floats) -> None:
+    """out[n] = (1, first[n], second[n]), or zeros where they are NaN."""
+    for at in range(len(first)):
+        seen = not np.isnan(first[at])
+        out[at, 0], out[at, 1], out[at, 2] = (
+            (1.0, first[at], second[at]) if seen else (0.0, 0.0, 0.0)
+        )
 
 
 @bare_kernel
@@ -93,6 +103,19 @@ def add_moments(values: Floats, weights: Floats, centres: Floats, moments: Float
                     moments[2, dimension, state] += weight * distance * distance
 
 
+@bare_kernel
+def add_plain_moments(values: Floats, centres: Floats, moments: Floats) -> None:
+    """Add powers 0, 1 and 2 of flat values, less the centres, which repeat, to moments[power]."""
+    for first in range(0, len(values), len(centres)):
+        for at in range(min(len(centres), len(values) - first)):
+            distance = values[np.uint64(first + at)] - centres[at]
+            seen = not np.isnan(distance)
+            distance = distance if seen else 0.0
+            moments[0, at] += seen
+            moments[1, at] += distance
+            moments[2, at] += distance * distance
+
+
 # The linear kernels model y as `coefficients[state, dimension] @ x` plus noise, where x starts with
 # a 1. They read `values[steps, columns] - centres`, which is the rest of x and then y. The rows of
 # `work`, each `BLOCK` long, are x, then the residuals, then y, then two more. It starts as ones.
@@ -148,7 +171,7 @@ def score_linear(
             _residuals(coefficients[state], len(block), work)
             for lane in range(0, len(block), WIDTH):
                 residuals = terms * BLOCK + lane
-                squares = zero = lanes.subtract(lanes.load(work, 0), lanes.load(work, 0))
+                squares = zero = lanes.double(0.0)
                 for row in range(dimensions):
                     white, at = zero, (state * dimensions + row) * dimensions
                     for column in range(row + 1):
@@ -156,11 +179,13 @@ def score_linear(
                         factor = lanes.repeat(whiteners, at + column)
                         white = lanes.multiply_add(factor, residual, white)
                     squares = lanes.multiply_add(white, white, squares)
-                lanes.store(work, spare * BLOCK + lane, squares)
+                score = lanes.multiply_add(
+                    squares, lanes.double(-0.5), lanes.repeat(heights, state)
+                )
+                # Parameters at the edge of the range can overflow to inf - inf, which is NaN.
+                lanes.store(work, spare * BLOCK + lane, lanes.maximum(score, lanes.double(-np.inf)))
             for lane in range(len(block)):
-                score = heights[state] - 0.5 * work[np.uint64(spare), lane]
-                # Parameters at the edge of the range can overflow to inf - inf.
-                scores[np.uint64(block[lane]), state] = -np.inf if np.isnan(score) else score
+                scores[np.uint64(block[lane]), state] = work[np.uint64(spare), lane]
 
 
 @bare_kernel
@@ -174,10 +199,10 @@ def add_linear_moments(
     work: Floats,
     moments: Floats,
 ) -> None:
-    """Add the weighted outer products of (x, residuals) to the lower triangle of moments[state]."""
+    """Add the weighted outer products of (x, residuals) to moments[state]."""
     states, dimensions, terms = coefficients.shape
     own, weighted = len(work) - 2, (len(work) - 1) * BLOCK
-    zero = lanes.subtract(lanes.load(work, 0), lanes.load(work, 0))
+    zero = lanes.double(0.0)
     for first in range(0, len(steps), BLOCK):
         block = steps[first : first + BLOCK]
         _transpose(values, block, columns, centres, terms, work)
@@ -198,6 +223,7 @@ def add_linear_moments(
                         value = lanes.load(work, column * BLOCK + lane)
                         total = lanes.multiply_add(lanes.load(work, weighted + lane), value, total)
                     moments[state, row, column] += lanes.total(total)
+                    moments[state, column, row] = moments[state, row, column]
 
 
 @bare_kernel

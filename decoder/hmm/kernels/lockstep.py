@@ -5,17 +5,23 @@ every sequence, so the matrix is read once for each step and not once for each s
 sequence. The arguments and results are those of `dense.py`.
 """
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
 from phonotrellis.decoder.hmm.kernels.arrays import Floats, Integers
 from phonotrellis.decoder.hmm.kernels.dense import LEAST_TOTAL
+from phonotrellis.decoder.jit.kernel import bare_kernel
 
 LEAST_STATES = 100
 LEAST_ABREAST = 16
-# No prediction is smaller than the least transition, so above this, underflow loses nothing.
 _LEAST_TRANSITION = 1e-70
+
+
+def keeps_range(matrices: Floats) -> bool:
+    """Whether underflow can lose nothing, as no prediction is less than the least transition."""
+    return bool(matrices.min() > _LEAST_TRANSITION)
 
 
 def suits(matrices: Floats, bounds: Integers) -> bool:
@@ -23,7 +29,7 @@ def suits(matrices: Floats, bounds: Integers) -> bool:
     if len(matrices) > 1 or matrices.shape[1] < LEAST_STATES or len(bounds) <= LEAST_ABREAST:
         return False
     abreast = bounds[-1] >= LEAST_ABREAST * np.diff(bounds).max()
-    return bool(abreast and matrices.min() > _LEAST_TRANSITION)
+    return bool(abreast and keeps_range(matrices))
 
 
 def _fronts(bounds: Integers) -> Iterator[tuple[Integers, Integers]]:
@@ -47,17 +53,39 @@ def forward(
     totals: Floats,
 ) -> None:
     """As `dense.forward`."""
-    totals[:], earlier = 0, None
+    totals[:], belief = 0, None
     for sequences, steps in _fronts(bounds):
-        belief = weights[rows[steps]]
-        belief *= start if earlier is None else earlier[: len(steps)] @ matrix
-        total = belief.sum(axis=1)
-        total[total < LEAST_TOTAL] = np.nan
-        belief *= 1 / total[:, None]
-        totals[sequences] += np.log(total) + peaks[rows[steps]]
+        belief = (
+            np.tile(start, (len(steps), 1)) if belief is None else belief[: len(steps)] @ matrix
+        )
+        _observe(belief, weights, peaks, rows, sequences, steps, filtered, gains, totals)
+
+
+@bare_kernel
+def _observe(
+    beliefs: Floats,
+    weights: Floats,
+    peaks: Floats,
+    rows: Integers,
+    sequences: Integers,
+    steps: Integers,
+    filtered: Floats,
+    gains: Floats,
+    totals: Floats,
+) -> None:
+    """Turn the predictions for these steps into filtered beliefs, in place."""
+    for index, step in enumerate(steps):
+        belief, weight, total = beliefs[index], weights[rows[step]], 0.0
+        for state in range(len(belief)):
+            total += belief[state] * weight[state]
+        gain = 1 / total if total >= LEAST_TOTAL else np.nan
+        totals[sequences[index]] += peaks[rows[step]] - math.log(gain)
+        for state in range(len(belief)):
+            belief[state] *= weight[state] * gain
         if len(filtered):
-            filtered[steps], gains[steps] = belief, 1 / total
-        earlier = belief
+            gains[step] = gain
+            for state in range(len(belief)):
+                filtered[step, state] = belief[state]
 
 
 def backward(
@@ -73,13 +101,31 @@ def backward(
     """As `dense.backward`. The rows of a sequence that lost its range are left void."""
     ratio = np.empty((0, len(matrix)))
     for _, steps in reversed(list(_fronts(bounds))):
-        message = np.ones((len(steps), len(matrix)))
-        np.matmul(ratio, matrix.T, out=message[: len(ratio)])
+        later, ratio = ratio, np.empty((len(steps), len(matrix)))
+        np.matmul(later, matrix.T, out=ratio[: len(later)])
+        ratio[len(later) :] = 1
         if len(ratios):
-            ratios[steps[: len(ratio)]], ratios[steps[len(ratio) :]] = ratio, 0
-        belief = filtered[steps] * message
-        belief *= 1 / belief.sum(axis=1, keepdims=True)
-        smoothed[steps] = belief
-        ratio = weights[rows[steps]]
-        ratio *= message
-        ratio *= gains[steps, None]
+            ratios[steps[: len(later)]], ratios[steps[len(later) :]] = later, 0
+        _smooth(ratio, weights, rows, steps, filtered, gains, smoothed)
+
+
+@bare_kernel
+def _smooth(
+    messages: Floats,
+    weights: Floats,
+    rows: Integers,
+    steps: Integers,
+    filtered: Floats,
+    gains: Floats,
+    smoothed: Floats,
+) -> None:
+    """Smooth these steps, and turn their messages into ratios, in place."""
+    for index, step in enumerate(steps):
+        message, belief, weight, total = messages[index], filtered[step], weights[rows[step]], 0.0
+        for state in range(len(message)):
+            total += belief[state] * message[state]
+        inverse, gain = 1 / total, gains[step]
+        for state in range(len(message)):
+            smoothed[step, state] = belief[state] * message[state] * inverse
+        for state in range(len(message)):
+            message[state] *= weight[state] * gain

@@ -4,11 +4,9 @@ The matrix is cut into panels of as many columns as a SIMD vector has lanes, so 
 sums stay in registers from its first row to its last.
 """
 
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
-import numpy as np
-
-from phonotrellis.decoder.hmm.kernels.arrays import Floats
+from phonotrellis.decoder.hmm.kernels.arrays import Floats, aligned
 from phonotrellis.decoder.jit import lanes
 from phonotrellis.decoder.jit.kernel import inlined_kernel
 from phonotrellis.decoder.jit.lanes import WIDTH
@@ -32,14 +30,21 @@ def as_panels(matrices: Floats) -> Floats:
     count, states, _ = matrices.shape
     width = FEW_STATES if states <= FEW_STATES else WIDTH
     panels = -(-states // width)
-    size = count * panels * states * width
-    memory = np.zeros(size + WIDTH)
-    skip = -memory.ctypes.data // memory.itemsize % WIDTH  # No vector straddles two cache lines.
-    laid = memory[skip : skip + size].reshape(count, panels, states, width)
+    laid = aligned(count * panels * states * width).reshape(count, panels, states, width)
     for panel in range(panels):
         columns = matrices[:, :, panel * width : (panel + 1) * width]
         laid[:, panel, :, : columns.shape[2]] = columns
     return laid
+
+
+@inlined_kernel
+def product_of_few(vector: Any, panels: Floats, states: int) -> Any:
+    """As `sum_of_products` for `FEW_STATES` at most, from and to a SIMD vector of four lanes."""
+    four = lanes.multiply(lanes.pick(vector, 0), lanes.load_four(panels, 0))
+    for row in range(1, states):
+        entries = lanes.load_four(panels, row * FEW_STATES)
+        four = lanes.multiply_add(lanes.pick(vector, row), entries, four)
+    return four
 
 
 @inlined_kernel

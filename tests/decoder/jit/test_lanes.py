@@ -43,3 +43,27 @@ def test_exp_and_log():
 def test_trailing_zeros():
     count = njit(lambda number: lanes.trailing_zeros(number))
     assert [count(np.uint64(n)) for n in (1, 12, 2**63, 0)] == [0, 2, 63, 64]
+
+
+def test_exp_in_double_precision():
+    @njit
+    def compute(values):
+        for at in range(0, len(values), lanes.WIDTH):
+            lanes.store(values, at, lanes.exp(lanes.load(values, at)))
+        return values
+
+    values = np.r_[-np.geomspace(1e-9, 699, 1595), 0, -701, -1e300, -np.inf, np.nan]
+    expected = np.r_[np.exp(values[:-4]), [0] * 4]
+    np.testing.assert_allclose(compute(values), expected, rtol=5e-16, atol=0)
+
+
+def test_choosing_among_lanes():
+    @njit
+    def compute(values):
+        x = lanes.load(values, 0)
+        third = lanes.pick(x, 2)
+        lanes.store(values, 0, lanes.where(x, third, lanes.divide(x, third), lanes.double(-1)))
+        return values
+
+    x = np.arange(float(lanes.WIDTH))
+    np.testing.assert_array_equal(compute(x.copy()), np.where(x > 2, x / 2, -1))
