@@ -158,7 +158,9 @@ class Chain:
 
     def estimated(self, counts: Floats, moves: NDArray[Any], constraints: Constraints) -> Any:
         """The M step: new transitions, in the form in which they were given."""
-        counts, floor = counts + self._pseudocounts(constraints), constraints.probability_floor
+        if constraints._adds_counts:
+            counts = counts + self._pseudocounts(constraints)
+        floor = constraints.probability_floor
         return self._with_entries(estimate_entries(counts, self._entries, self._rows(), floor))
 
     def guessed(self, random: np.random.Generator, constraints: Constraints) -> Any:

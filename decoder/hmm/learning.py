@@ -124,6 +124,8 @@ class Schedule:
 
 def fixed_names(model: Estimable, fixed: str | Iterable[str]) -> frozenset[str]:
     names = frozenset([fixed] if isinstance(fixed, str) else fixed)
+    if not names:
+        return names
     emitting = model.emissions.parameter_counts().keys()
     known = {"emissions", *model._parameter_counts(), *emitting}
     for name in names - known:

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from phonotrellis.decoder.hmm.inputs.checks import Floats, Integers, groups
 from phonotrellis.decoder.hmm.inputs.constraints import LEAST_WEIGHT
 from phonotrellis.decoder.hmm.kernels import densities, sequences
+from phonotrellis.decoder.hmm.kernels.arrays import aligned
 
 LOG_TWO_PI = math.log(2 * math.pi)
 MOST_CANCELLED = 1e3  # A variance found as the difference of larger terms is worked out again.
@@ -44,7 +45,8 @@ def patterns(values: Floats, regressors: int) -> Iterator[tuple[Integers, Intege
 def _layout(seen: Integers, centre: Floats) -> tuple[Integers, Floats, Floats]:
     """The `columns`, `centres` and `work` of the linear kernels."""
     columns = np.concatenate([np.arange(len(centre)), len(centre) + seen])
-    work = np.ones((len(columns) + len(seen) + 3, densities.BLOCK))
+    work = aligned((len(columns) + len(seen) + 3) * densities.BLOCK).reshape(-1, densities.BLOCK)
+    work[0] = 1
     return columns, np.concatenate([centre, np.zeros(len(seen))]), work
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from phonotrellis.decoder.hmm.inputs.checks import Floats
 
 _NUDGE = 1e-4
-_TOLERANCE = 1e-8
+_TOLERANCE = 1e-6  # Of the last step. A Newton step leaves an error far smaller than itself.
 _MOST_STEPS = 100
 
 

@@ -96,7 +96,9 @@ def distributions(values: Any, name: str, axes: Sequence[str] | None = None) -> 
     """A private copy of a table whose last axis holds probabilities that sum to one."""
     array = np.atleast_1d(parameters(values, name, axes))
     require(array >= 0, array, name, "probabilities cannot be negative")
-    array /= divisors(np.asarray(array.sum(axis=-1)), name)[..., None]
+    sums = np.asarray(array.sum(axis=-1))
+    if np.abs(sums - 1).max() > _ROUNDING:
+        array /= divisors(sums, name)[..., None]
     return array
 
 

@@ -89,6 +89,10 @@ class Constraints:
                 f"prior is {self.prior!r:.40}; give a Dirichlet, such as Dirichlet(stickiness=10)"
             )
 
+    @property
+    def _adds_counts(self) -> bool:
+        return self.prior is not FLAT or self.pseudocount > 0
+
     def pseudocounts(self, name: str, shape: tuple[int, ...]) -> Floats:
         """The counts that the prior adds to a table.
 
@@ -130,7 +134,8 @@ def estimate_entries(counts: Floats, old: Floats, lines: Integers, floor: float)
 
 def estimate_rows(counts: Floats, old: Floats, name: str, constraints: Constraints) -> Floats:
     """As `estimate_entries`, for a table whose last axis sums to one, under its prior `name`."""
-    counts = counts + constraints.pseudocounts(name, old.shape)
+    if constraints._adds_counts:
+        counts = counts + constraints.pseudocounts(name, old.shape)
     lines, floor = np.arange(old.size) // old.shape[-1], constraints.probability_floor
     return estimate_entries(counts.ravel(), old.ravel(), lines, floor).reshape(old.shape)
 

@@ -10,6 +10,10 @@ from phonotrellis.decoder.jit import matrices
 Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.int64]
 
+# glibc hands freed memory back to the system once it exceeds twice the largest block freed so far.
+# Each pass would then fault its tables in afresh, which can treble its time. This raises the mark.
+np.empty(2**24, np.uint8)
+
 
 def aligned(size: int) -> Floats:
     """Zeros that start on a cache line, so that no SIMD vector straddles two."""

@@ -14,7 +14,7 @@ from phonotrellis.decoder.jit.lanes import WIDTH
 
 # Steps that the linear kernels take at once, one in each SIMD lane. Rows whose length was a power
 # of two would compete for the same lines of the cache.
-BLOCK = 13 * WIDTH
+BLOCK = 7 * WIDTH
 _SHORT_LOOP = 8  # A loop over fewer states than this gains nothing from vectors.
 
 
@@ -118,7 +118,8 @@ def add_plain_moments(values: Floats, centres: Floats, moments: Floats) -> None:
 
 # The linear kernels model y as `coefficients[state, dimension] @ x` plus noise, where x starts with
 # a 1. They read `values[steps, columns] - centres`, which is the rest of x and then y. The rows of
-# `work`, each `BLOCK` long, are x, then the residuals, then y, then two more. It starts as ones.
+# `work`, each `BLOCK` long, are x, then the residuals, then y, then two more. At first they are
+# zeros, but for that 1.
 
 
 @inlined_kernel
