@@ -26,9 +26,9 @@ def moments(values: Floats, weights: Floats, centres: Floats) -> tuple[Floats, F
 def overall(values: Floats) -> tuple[Floats, Floats]:
     """The mean and variance of each dimension. A constant dimension is given variance 1."""
     # An observed value as the centre makes a constant's variance exactly zero.
-    firsts = np.isnan(values).argmin(axis=0) if np.isnan(values[0]).any() else 0
-    centre = values[firsts, np.arange(values.shape[1])]
-    centre[np.isnan(centre)] = 0
+    centre = values[len(values) // 2].copy()
+    for dimension in np.flatnonzero(np.isnan(centre)):
+        centre[dimension] = np.nan_to_num(np.fmax.reduce(values[:, dimension]))
     sums = np.zeros((3, _STEPS_ABREAST, len(centre)))
     centres = (sums[0] + centre).ravel()
     densities.add_plain_moments(values.ravel(), centres, sums.reshape(3, -1))

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from phonotrellis.decoder.hmm.inputs import frames
 from phonotrellis.decoder.hmm.kernels.arrays import Floats as Floats
 from phonotrellis.decoder.hmm.kernels.arrays import Integers as Integers
 from phonotrellis.errors import PhonotrellisError
@@ -135,9 +136,12 @@ def as_steps(values: Any, what: str) -> Any:
 
 def as_rows(values: Any, name: str) -> Floats:
     """Steps of numbers as an array, in which a step that is just None becomes a row of NaN."""
+    values = frames.as_numbers(values)
     if isinstance(values, np.ndarray) and values.dtype != object and values.ndim:
         return as_floats(values, name)
     steps = as_steps(values, name)
+    if isinstance(steps, np.ndarray) and steps.dtype != object:
+        return as_floats(steps, name)
     present = next((step for step in steps if not is_missing(step)), None)
     if isinstance(present, list | tuple | np.ndarray):
         blank = np.full(as_floats(present, name).shape, np.nan)

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Hashable, Sequence
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from phonotrellis.errors import PhonotrellisError
@@ -43,7 +44,17 @@ def select(table: Any, names: Columns, what: str) -> Any:
             raise PhonotrellisError(
                 f"the {what} have no column {name!r}; their columns are {given!r:.80}"
             )
+    if is_pandas(table) and given and table.columns.is_unique and set(names) <= set(given):
+        return table.take([given.index(name) for name in names], axis=1)  # Quicker than by name.
     return table[list(names)]
+
+
+def as_numbers(table: Any) -> Any:
+    """A pandas object of numbers as an array, with NaN for NA. Anything else stays as it is."""
+    if not is_pandas(table):
+        return table
+    kinds = {each.kind for each in (table.dtypes if is_frame(table) else [table.dtype])}
+    return table.to_numpy(np.float64, na_value=np.nan) if kinds <= set("biuf") else table
 
 
 def by_step(result: NDArray[Any], like: Any, columns: Sequence[Hashable] | None = None) -> Any:
