@@ -9,6 +9,7 @@
 Each figure is the least CPU time of the faster peer, over ours. hmmlearn runs with
 `implementation="scaling"`, its faster setting. dynamax runs in float64, compiled ahead by `jax.jit`
 and mapped over the sequences by `jax.vmap`. Compiling is left out, and the answers must agree.
+Sequences come as one array, which only hmmlearn needs joined beforehand.
 Our training also checks and sorts the sequences, and scores the final model; the peers' does not.
 """
 
@@ -53,6 +54,7 @@ OTHERS = [
     *("regression", "autoregression"),
 ]
 GRID = [*product([2, 8, 32, 500], COMMON), *product([4], OTHERS)]
+COVARIANCES = {"gaussian": "diag", "full": "full", "tied": "tied", "spherical": "spherical"}
 TASKS = ["likelihood", "smoothing", "Viterbi", "training pass"]
 
 
@@ -80,9 +82,25 @@ def random_model(kind, states, random, transitions=None):
     return HMM(start, transitions, emissions[kind])
 
 
-# Each of the next three takes observations as sequences by steps by dimensions, and gives a call
-# for each task. The calls return the total log-likelihood, the last beliefs, the last sequence's
-# last state, and the new transitions.
+def as_hmmlearn(kind, model, passes=1):
+    emissions, states = model.emissions, len(model.start)
+    options = {"implementation": "scaling", "init_params": "", "n_iter": passes, "tol": -np.inf}
+    if kind == "categorical":
+        peer = CategoricalHMM(states, n_features=SYMBOLS, **options)
+        peer.emissionprob_ = emissions.probabilities.copy()
+    elif kind == "poisson":
+        peer = PoissonHMM(states, **options)
+        peer.lambdas_ = emissions.rates.copy()
+    else:
+        peer = GaussianHMM(states, COVARIANCES[kind], covars_prior=0, **options)
+        peer.means_, peer.covars_ = emissions.means.copy(), emissions.variances.copy()
+    peer.startprob_, peer.transmat_ = model.start.copy(), model.transitions.copy()
+    return peer
+
+
+# `ours`, `hmmlearn` and `dynamax` take observations as sequences by steps by dimensions, and give a
+# call for each task. The calls return the total log-likelihood, the last beliefs, the last
+# sequence's last state, and the new transitions.
 
 
 def ours(model, observations, covariates=None, passes=1):
@@ -96,25 +114,9 @@ def ours(model, observations, covariates=None, passes=1):
 
 
 def hmmlearn(kind, model, observations, passes=1):
-    emissions, states = model.emissions, len(model.start)
-    options = {"implementation": "scaling", "init_params": "", "n_iter": passes, "tol": -np.inf}
-    shapes = {"gaussian": "diag", "full": "full", "tied": "tied", "spherical": "spherical"}
-    if kind not in ("categorical", "poisson", *shapes):
+    if kind not in ("categorical", "poisson", *COVARIANCES):
         return [None] * len(TASKS)
-
-    def make():
-        if kind == "categorical":
-            peer = CategoricalHMM(states, n_features=SYMBOLS, **options)
-            peer.emissionprob_ = emissions.probabilities.copy()
-        elif kind == "poisson":
-            peer = PoissonHMM(states, **options)
-            peer.lambdas_ = emissions.rates.copy()
-        else:
-            peer = GaussianHMM(states, shapes[kind], covars_prior=0, **options)
-            peer.means_, peer.covars_ = emissions.means.copy(), emissions.variances.copy()
-        peer.startprob_, peer.transmat_ = model.start.copy(), model.transitions.copy()
-        return peer
-
+    make = partial(as_hmmlearn, kind, model, passes)
     peer, data = make(), (np.concatenate(observations), list(map(len, observations)))
     return [
         lambda: peer.score(*data),

@@ -1,7 +1,7 @@
 """What no other benchmark times, small and large: python benchmarks/sweep.py [GROUP...]
 
-The groups are `commands`, `words`, `files`, `recognizer` and `hmm`. They need ../shared, and
-Debian's `irstlm`. `listen` and `record` wait for a microphone, and are left out.
+The groups are `first`, `commands`, `words`, `files`, `recognizer`, `hmm` and `statistics`. They
+need ../shared, and Debian's `irstlm`. `listen` and `record` need a microphone, and are left out.
 
 A command's figures are the CPU time and peak memory of its whole process. A function's are those
 of one call on one thread, and its memory is what Python and numpy allocate. Growth is the ratio of
@@ -12,15 +12,19 @@ import gzip
 import io
 import itertools
 import logging
+import os
 import random
 import sys
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import librosa
 import numpy as np
 import soundfile
-from hmm import as_peer, measure, peak_bytes, print_row, random_model
+from hmm import COVARIATES, OTHERS, as_hmmlearn, measure, peak_bytes, print_row, random_model
 from measuring import CORPORA, OURS, run, scratch
 from threadpoolctl import threadpool_limits
 
@@ -35,6 +39,10 @@ CMUDICT = CORPORA / "cmudict.dict"
 RATE = 16000
 
 
+def _cell(cost):
+    return f"{1000 * cost[0]:,.1f} ms, {cost[1]:,.1f} MB" if cost else ""
+
+
 def row(name, unit, sizes, make, ours, peer=("", None), *, cost):
     """Print what `ours` and the peer cost on the input that `make` gives for each size."""
     inputs, (peer_name, theirs) = [make(size) for size in sizes], peer
@@ -42,7 +50,7 @@ def row(name, unit, sizes, make, ours, peer=("", None), *, cost):
     costs = [cost(ours, each) for each in inputs]
     growth = f"{costs[-1][0] / costs[0][0] / (sizes[-1] / sizes[0]):.2f}" if unit else ""
     costs += [cost(theirs, each) for each in inputs] if theirs else [None] * len(sizes)
-    cells = [f"{1000 * each[0]:,.1f} ms, {each[1]:,.1f} MB" if each else "" for each in costs]
+    cells = list(map(_cell, costs))
     small, large, *peers = cells if unit else [cells[0], "", "", ""]
     span = f"{sizes[0]:,} and {sizes[-1]:,} {unit}" if unit else ""
     print_row(name, span, small, large, growth, peer_name, *peers)
@@ -147,6 +155,19 @@ def systems(count):
         heard = (["the" if chance.random() < wrong else w for w in each.split()] for each in said)
         saved(f"{name}/{side}", (f"s{n % 40}-{n} {' '.join(w)}" for n, w in enumerate(heard)))
     return name
+
+
+def first():
+    """The first decode on a machine that has the encoder, but has compiled nothing."""
+
+    def cold(arguments, given):
+        with TemporaryDirectory() as cache, patch.dict(os.environ, NUMBA_CACHE_DIR=cache):
+            return process_cost(arguments, given)
+
+    for features in "whisper-base", "mfcc":
+        arguments, path = f"decode {{}} --features {features} --jobs 1", recording(3)
+        process_cost(arguments, path)  # To fetch the encoder and write the bytecode.
+        print_row(f"The first decode, {features}", "", _cell(cold(arguments, path)), *[""] * 5)
 
 
 def commands():
@@ -283,16 +304,102 @@ def hmm():
     function("`Tracker`", *steps, lambda x: tracked(small.tracker(lag=3), x))
     function("`ParticleFilter`", *steps, lambda x: tracked(small.particle_filter(1000), x))
     function("`plot_trellis`", "steps", (5, 100), steps[2], partial(drawn, pt.plot_trellis, small))
-    peer = "hmmlearn", as_peer(small).sample
+    peer = "hmmlearn", as_hmmlearn("categorical", small).sample
     function("`HMM.sample`", "steps", (100, 5000), int, small.sample, peer)
     arcs = "transitions", (8**2, 500**2), lambda size: model(round(size**0.5))
-    peer = "hmmlearn", lambda it: as_peer(it).get_stationary_distribution()
+    peer = "hmmlearn", lambda it: as_hmmlearn("categorical", it).get_stationary_distribution()
     function("`HMM.stationary`", *arcs, pt.HMM.stationary, peer)
     function("`save_hmm`, `load_hmm`", *arcs, lambda it: pt.save_hmm(it, "h") or pt.load_hmm("h"))
 
 
+def statistics():
+    """The HMMs of statisticians. `learn` makes five passes from each of two guesses."""
+    import pandas as pd
+
+    briefly = {"iterations": 5, "tolerance": -1, "restarts": 1, "jobs": 1}
+
+    def learn(*arguments, family=pt.HMM, **options):
+        return family.learn(*arguments, **briefly, **options)
+
+    def time(name, model, call, sizes=(2000, 20_000), *, driven=False, gaps=0):
+        """`call` takes the observations, and any covariates."""
+
+        def make(steps):
+            random = np.random.default_rng(steps)
+            rows = random.normal(size=(steps, COVARIATES)) if driven else None
+            values = model.sample(steps, covariates=rows, seed=random)[1]
+            if gaps:
+                values = np.where(random.random(values.shape) < gaps, np.nan, values)
+            return (values, rows) if driven else (values,)
+
+        function(name, "steps", sizes, make, lambda given: call(*given))
+
+    models = {kind: random_model(kind, 3, np.random.default_rng(1)) for kind in OTHERS}
+    for kind, model in models.items():
+        if "regression" not in kind:
+            call = partial(lambda name, x: learn([x], 3, name), kind.replace("-", "_"))
+            time(f"`learn`, {kind}, with gaps", model, call, gaps=0.05)
+    counts, lagged, linear = (models[kind] for kind in ("poisson", "autoregression", "regression"))
+    time("`learn`, 3 lags", lagged, lambda x: learn([x], 3, "regression", lags=3))
+    time("`learn`, 1 to 5 states", counts, lambda x: learn([x], range(1, 6), "poisson"))
+    sticky = pt.Dirichlet(transitions=2, stickiness=10)
+    time("`learn`, a prior", counts, lambda x: learn([x], 3, "poisson", prior=sticky))
+    time("`sample`, lags", lagged, lambda x: lagged.sample(len(x)))
+    time("`predict_observation`, lags", lagged, lagged.predict_observation)
+
+    moves = pt.LogisticTransitions(2 * np.eye(3), np.random.default_rng(0).normal(size=(3, 3, 2)))
+    driven = replace(linear, transitions=moves)
+
+    def tracked(values, rows):
+        tracker = driven.tracker()
+        return [tracker.step(x, covariates=z) for x, z in zip(values, rows, strict=True)]
+
+    def logistic(x, z):
+        return learn([x], 3, "regression", covariates=[z], transitions="logistic")
+
+    for name, call in {
+        "smooth": lambda x, z: driven.smooth(x, covariates=z),
+        "viterbi": lambda x, z: driven.viterbi(x, covariates=z),
+        "sample": lambda x, z: driven.sample(len(x), covariates=z),
+        "sample_posterior": lambda x, z: driven.sample_posterior(x, 10, covariates=z),
+        "learn": logistic,
+    }.items():
+        time(f"`{name}`, covariates", driven, call, driven=True)
+    time("`Tracker`, covariates", driven, tracked, (20, 200), driven=True)
+
+    def explicit(longest):
+        jumps, durations = (1 - np.eye(3)) / 2, np.full((3, longest), 1 / longest)
+        return pt.SemiMarkovHMM(counts.start, jumps, counts.emissions, durations)
+
+    spells, family = explicit(30), {"family": pt.SemiMarkovHMM, "max_duration": 30}
+    for name, call in {
+        "smooth": spells.smooth,
+        "viterbi": spells.viterbi,
+        "sample": lambda x: spells.sample(len(x)),
+        "learn": lambda x: learn([x], 3, "poisson", **family),
+    }.items():
+        time(f"`SemiMarkovHMM.{name}`", spells, call, (500, 5000))
+    seen, stays = counts.sample(1000, seed=0)[1], ("steps of a stay", (30, 300), explicit)
+    function("`SemiMarkovHMM.smooth`", *stays, lambda it: it.smooth(seen))
+    function("Saving and loading it", *stays, lambda it: pt.save_hmm(it, "h") or pt.load_hmm("h"))
+
+    def frame(rows):
+        dates = pd.date_range("2000", periods=rows, freq="h")
+        return pd.DataFrame(counts.sample(rows, seed=0)[1], dates, list("abc"))
+
+    named, rows = replace(counts, columns=list("cba")), ("rows", (2000, 20_000))
+    function("`smooth`, a frame", *rows, frame, named.smooth)
+    function("The same, nullable", *rows, lambda n: frame(n).astype("Int64").shift(), named.smooth)
+    groups = "groups", (50, 500), lambda n: frame(20 * n).groupby(np.arange(20 * n) // 20)
+    function("`smooth_each`, a `groupby`", *groups, named.smooth_each)
+    function("`learn`, a `groupby`", *groups, lambda it: learn(it, 3, "poisson"))
+
+
 if __name__ == "__main__":
-    groups = {group.__name__: group for group in (commands, words, files, recognizer, hmm)}
+    groups = {
+        group.__name__: group
+        for group in (first, commands, words, files, recognizer, hmm, statistics)
+    }
     logging.disable()
     print_row("", "Sizes", "Small", "Large", "Growth", "Peer", "Its small", "Its large")
     print_row(*["---"] * 8)
