@@ -1,22 +1,40 @@
-"""Alignment: boundary error and speed beside Kaldi, and an hour or ten under one transcript.
+"""Alignment: boundary error and speed beside Kaldi and the Montreal Forced Aligner (MFA), two
+minutes of Russian trained on themselves, and an hour or ten under one transcript.
 
-python benchmarks/alignment.py boundaries speed mistakes hour ten-hours
+python benchmarks/alignment.py boundaries mfa russian speed mistakes hour ten-hours
+
+`mfa` needs conda-forge's montreal-forced-aligner, with MFA_BIN set to its `bin` folder. `russian`
+needs Debian's festvox-ru.
 """
 
 import argparse
 import json
+import os
 import random
+import re
+import shutil
 import tempfile
 from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
 import soundfile
-from measuring import CORPORA, as_wav, kaldi, ours
+from measuring import CORPORA, as_wav, kaldi, ours, run
+from rapidfuzz.distance import Levenshtein
+
+from phonotrellis.corpora.annotations import read_annotations
+from phonotrellis.lexicon.text.normalising import normalise
 
 AN4, EMODB = CORPORA / "an4", CORPORA / "emodb"
+RUSSIAN = Path("/usr/share/festival/voices/russian/msu_ru_nsh_clunits")
 REPORTED_SPEAKERS = "12", "13", "14", "15", "16"
 SLACK_SECONDS = 0.02
+# Russian letters and festvox-ru's phones in broad classes, without voicing or vowel quality.
+LETTER_CLASSES = str.maketrans(
+    "бвгджзклмнпрстфхцчшщйаеёиоуыэюя", "pfktSsklmnprstfhcCSSj" + "V" * 10
+)
+PHONE_CLASSES = {"ch": "C", "sh": "S", "sch": "S", "zh": "S"}
+FIRST_LETTER_CLASSES = str.maketrans("bvgdzaeiouy", "pfkts" + "V" * 6)
 
 
 def read_ctm(path):
@@ -28,19 +46,30 @@ def read_ctm(path):
     return spans
 
 
-def boundary_errors(path):
-    """A line about the phone starts of the reported speakers, but for each file's first."""
-    found, errors, lost = read_ctm(path), [], 0
+def read_grids(folder):
+    """The same for the phones of a folder of TextGrids."""
+    spans = defaultdict(list)
+    for path in folder.rglob("*.TextGrid"):
+        [phones] = (tier for tier in read_annotations(path) if tier.name == "phones")
+        spans[path.stem] = [(each.start, each.end) for each in phones.intervals if each.text]
+    return spans
+
+
+def summary(seconds, what):
+    errors = (1000 * np.array(seconds)).round(6)
+    within = (errors <= 20).mean()
+    return f"mean error {errors.mean():.1f} ms, {within:.1%} within 20 ms, of {len(errors)} {what}"
+
+
+def boundary_errors(found, speakers=REPORTED_SPEAKERS):
+    """A line about the phone starts of some speakers, but for each file's first."""
+    errors, lost = [], 0
     for name, spans in read_ctm(EMODB / "phones.ctm").items():
-        if name.startswith(REPORTED_SPEAKERS) and len(found[name]) != len(spans):
+        if name.startswith(speakers) and len(found[name]) != len(spans):
             lost += 1
-        elif name.startswith(REPORTED_SPEAKERS):
+        elif name.startswith(speakers):
             errors += [abs(a[0] - b[0]) for a, b in zip(spans, found[name], strict=True)][1:]
-    errors = 1000 * np.array(errors)
-    return (
-        f"mean error {errors.mean():.1f} ms, {(errors <= 20).mean():.1%} within 20 ms,"
-        f" of {len(errors)} starts; {lost} files not aligned"
-    )
+    return f"{summary(errors, 'starts')}; {lost} files not aligned"
 
 
 def boundaries(options, folder):
@@ -48,12 +77,79 @@ def boundaries(options, folder):
     model = folder / "emodb.model"
     ours("train", corpus, "--lexicon", lexicon, "--out", model, "--jobs", 1)
     ours("align", corpus, "--model", model, "--format", "phone-ctm", "--out", out, "--jobs", 1)
-    print("boundaries, phonotrellis:", boundary_errors(out))
+    print("boundaries, phonotrellis:", boundary_errors(read_ctm(out)))
     if not options.no_kaldi:
         kaldi("train", corpus, "--lexicon", lexicon, "--out", folder / "emodb")
         for stage in "mono", "tri", "lda", "sat":
             kaldi("align", folder / "emodb", corpus, "--stage", stage, "--out", out)
-            print(f"boundaries, Kaldi {stage}:", boundary_errors(out))
+            print(f"boundaries, Kaldi {stage}:", boundary_errors(read_ctm(out)))
+
+
+def mfa(options, folder):
+    """Each goes from the same WAV files and dictionary to TextGrids, on one core."""
+    corpus, speakers = as_wav(EMODB / "speech", folder / "wav"), REPORTED_SPEAKERS
+    if options.speakers:
+        speakers = tuple(options.speakers)
+        for other in [each for each in corpus.iterdir() if each.name not in speakers]:
+            shutil.rmtree(other)
+    lexicon, model = shutil.copy(EMODB / "phrases.dic", folder / "a.dict"), folder / "a.model"
+    cpu = ours("train", corpus, "--lexicon", lexicon, "--out", model, "--jobs", 1).cpu
+    grids = "--format", "textgrid", "--out", folder / "ours"
+    cpu += ours("align", corpus, "--model", model, *grids, "--jobs", 1).cpu
+    print(
+        f"phonotrellis: {boundary_errors(read_grids(folder / 'ours'), speakers)}; {cpu:.1f} CPU s"
+    )
+    settings = f"PATH={os.environ['MFA_BIN']}:{os.environ['PATH']}", f"MFA_ROOT_DIR={folder}/mfa"
+    peer = run(
+        [
+            *("env", "-u", "PYTHONPATH", *settings, "mfa", "train", corpus, lexicon),
+            *(folder / "mfa.zip", "--output_directory", folder / "theirs", "--num_jobs", 1),
+        ]
+    )
+    errors = boundary_errors(read_grids(folder / "theirs"), speakers)
+    print(f"MFA: {errors}; {peer.cpu:.1f} CPU s, {peer.cpu / cpu:.1f} times ours")
+
+
+def labelled_words(name, text):
+    """The (start, end) of a sentence's words. The labels are phones, so the letters are matched
+    with them, and an edge is NaN where the letter there has no match."""
+    rows = [line.split() for line in (RUSSIAN / f"lab/{name}.lab").read_text().splitlines()[1:]]
+    times = [0, *(float(row[0]) for row in rows)]
+    spoken = [at for at, row in enumerate(rows) if row[2] != "pau"]
+    labels = (rows[at][2] for at in spoken)
+    phones = [PHONE_CLASSES.get(each) or each[0].translate(FIRST_LETTER_CLASSES) for each in labels]
+    glided = (re.sub("(?<![бвгджзклмнпрстфхцчшщй])(?=[еёюя])", "й", w) for w in normalise(text))
+    words = [re.sub("[ьъ]", "", word).translate(LETTER_CLASSES) for word in glided]
+    spans = np.full((sum(map(len, words)) + 1, 2), np.nan)
+    for letter, phone, size in Levenshtein.editops("".join(words), phones).as_matching_blocks():
+        for step, at in enumerate(spoken[phone : phone + size]):
+            spans[letter + step] = times[at : at + 2]
+    ends = np.cumsum([0, *map(len, words)])
+    return np.column_stack([spans[ends[:-1], 0], spans[ends[1:] - 1, 1]])
+
+
+def join_russian(path, first):
+    """Write two minutes of sentences as one recording. Returns the labels' times for its words."""
+    lines = re.findall(r'(ru_\d+) "(.*)"', (RUSSIAN / "etc/txt.done.data").read_text("utf-8"))
+    edges, texts = [], []
+    with soundfile.SoundFile(path, "w", 16000, 1, "PCM_16") as sound:
+        for name, text in lines[first:]:
+            if sound.frames >= 120 * 16000:
+                break
+            texts.append(text.replace("+", ""))
+            edges.append(sound.frames / 16000 + labelled_words(name, texts[-1]))
+            sound.write(soundfile.read(RUSSIAN / f"wav/{name}.wav", dtype="int16")[0])
+    path.with_suffix(".txt").write_text(" ".join(texts), "utf-8")
+    return np.concatenate(edges)
+
+
+def russian(options, folder):
+    path, model, out = folder / "russian.wav", folder / "russian.model", folder / "russian.ctm"
+    labels = join_russian(path, options.first)
+    ours("train", path, "--out", model, "--jobs", 1)
+    ours("align", path, "--model", model, "--out", out, "--jobs", 1)
+    errors = abs(np.array(read_ctm(out)["russian"]) - labels).ravel()
+    print("Russian:", summary(errors[~np.isnan(errors)], f"word edges in {len(errors)}"))
 
 
 def an4_model(options, folder):
@@ -161,6 +257,8 @@ def ten_hours(options, folder):
 
 CASES = {
     "boundaries": boundaries,
+    "mfa": mfa,
+    "russian": russian,
     "speed": speed,
     "mistakes": mistakes,
     "hour": hour,
@@ -169,11 +267,13 @@ CASES = {
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n\n")[0])
     parser.add_argument("cases", nargs="+", choices=CASES)
     parser.add_argument("--model", type=Path, help="a model already trained on AN4")
     parser.add_argument("--kaldi", type=Path, help="Kaldi's folder, already trained on AN4")
     parser.add_argument("--no-kaldi", action="store_true", help="measure phonotrellis alone")
+    parser.add_argument("--speakers", nargs="+", help="for mfa: only these of EmoDB's speakers")
+    parser.add_argument("--first", type=int, default=0, help="for russian: the first sentence")
     parser.set_defaults(hour=None)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
