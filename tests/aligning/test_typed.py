@@ -178,6 +178,28 @@ def test_numerals_in_an_unknown_language_are_noise_unless_they_are_many(corpus, 
     assert ("spn" in material.phones) == ("12" in material.guessed) == ("12" not in words)
 
 
+def test_an_orthography_s_own_letters_come_back_from_training(corpus, demo, tmp_path):
+    """The demo's words are respelt with a letter for each phone, some of them unusual."""
+    lexicon = Lexicon.read(demo / "words.dict")
+    letters = {"G": "!", "N": ":", "M": "'", "V": "T", "T": "t", "IY": "i˥˩", "HH": "t͡ʃʰ"}
+    others = iter("bcdefghjklmnopqrsuvwyzβγδζθλξπσφ")
+    letter = {phone: letters.get(phone) or next(others) for phone in lexicon.phones}
+
+    def respelt(text):
+        return " ".join("".join(map(letter.get, lexicon[w][0].phones)) for w in text.split())
+
+    for path in corpus.glob("*/*.txt"):
+        path.write_text(respelt(path.read_text()), "utf-8")
+    rules = {"!": "ǃ", ":": "ː", "'": "ʔ", "T": "ʈ", "t": "t"}
+    train(corpus, spelling=rules, until="mono", out=tmp_path / "a.model")
+    text = respelt(SAID)
+    trained = Recognizer.load(tmp_path / "a.model", phrases=[text, respelt("give her a gun")])
+    assert {"ǃ", "ː", "ʔ", "ʈ", "t", "i˥˩", "t͡ʃʰ"} <= set(trained.info()["phones"])
+    assert trained.decode(demo / "gun.flac").text == text
+    gun = trained.align(demo / "gun.flac", text).words[-1]
+    assert [phone.phone for phone in gun.phones] == ["ǃ", letter["AH"], "ː"]
+
+
 def test_labelled_speakers_are_trained_as_themselves(join, clips, tmp_path):
     speech, names = join([clips[1], clips[17], clips[2], clips[18]]), ["Ann", "Bob"] * 2
     lines = (f"{name}: {text}" for name, text in zip(names, speech.texts, strict=True))
