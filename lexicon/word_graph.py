@@ -8,6 +8,7 @@ arc, so an n-gram model's scores are exact (Allauzen, Mohri and Roark, 2003).
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -63,6 +64,20 @@ class WordGraph:
             final_weight=final_weight,
         )
 
+    @cached_property
+    def edges(self) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+        """Whether each of `words` begins a word, and whether it ends one. Only pieces do not."""
+        whole = np.ones(len(self.words), bool)
+        return whole, whole
+
+    def written(self, labels: Sequence[int]) -> list[tuple[str, slice]]:
+        """The words that a path's labels spell, each with the labels that are its own."""
+        return [(self.words[label], slice(at, at + 1)) for at, label in enumerate(labels)]
+
+    def labels(self, word: str) -> list[int]:
+        """The labels that spell a word; -1 if the graph has none."""
+        return [self._numbers.get(word, -1)]
+
     def score(self, words: Sequence[str]) -> list[float] | None:
         """Score a sentence along its best (Viterbi) path.
 
@@ -72,13 +87,21 @@ class WordGraph:
         Returns:
             The weight of each word and then of the end, or None if the graph rejects the sentence.
         """
+        spelt = [self.labels(word) for word in words]
+        if (weights := self.score_labels([label for own in spelt for label in own])) is None:
+            return None
+        rest = iter(weights)
+        return [*(sum(islice(rest, len(own))) for own in spelt), *rest]
+
+    def score_labels(self, labels: Sequence[int]) -> list[float] | None:
+        """As `score`, for the numbers of some of `words`."""
         totals = {self.start: 0.0}
         steps: list[dict[int, tuple[int, float]]] = []  # The source and weight of each best arc.
-        for word in words:
+        for label in labels:
             reached: dict[int, float] = {}
             steps.append({})
             for source, total in totals.items():
-                for target, weight in self._follow(source, self._numbers.get(word, -1)):
+                for target, weight in self.follow(source, label):
                     if total + weight > reached.get(target, -np.inf):
                         reached[target], steps[-1][target] = total + weight, (source, weight)
             totals = reached
@@ -96,7 +119,7 @@ class WordGraph:
     def _numbers(self) -> dict[str, int]:
         return {word: number for number, word in enumerate(self.words)}
 
-    def _follow(self, state: int, word: int) -> list[tuple[int, float]]:
+    def follow(self, state: int, word: int) -> list[tuple[int, float]]:
         """Return the target and weight of each way to read a word in a state."""
         paid = 0.0
         while state >= 0:

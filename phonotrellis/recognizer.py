@@ -91,7 +91,11 @@ class Recognizer:
             options: See `Options`. Those not given stay as they are.
         """
         given = tasks.checked(options)
-        dropped = (*tasks.LANGUAGES, "rule") if given.keys() & set(tasks.LANGUAGES) else ()
+        dropped: tuple[str, ...] = (
+            (*tasks.LANGUAGES, "rule") if given.keys() & set(tasks.LANGUAGES) else ()
+        )
+        if given.keys() & set(tasks.LANGUAGES) - {"lm", "text"}:
+            dropped += ("open_vocabulary",)
         return Recognizer(self._model, self._lasting(*dropped) | given)
 
     def save(self, path: PathLike) -> None:

@@ -27,6 +27,7 @@ class Word:
         speaker: Who said it, where one result holds several speakers' words.
         channel: The channel that it was heard on, from 1. None for mono or mixed audio.
         utterance: Its utterance's id, where one result holds several utterances of a corpus.
+        new: Whether it was spelt out, since the language model lacks it.
     """
 
     word: str
@@ -40,6 +41,7 @@ class Word:
     speaker: str = ""
     channel: int | None = None
     utterance: str = ""
+    new: bool = False
 
 
 @dataclass(frozen=True)

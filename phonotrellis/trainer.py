@@ -109,6 +109,8 @@ def train(
         early = assembling.assemble(
             training.acoustic_model(), material, training.chosen, unseen, {}
         )
+        new_share = holding_out.unseen_share(early, material, training.held_out, language is None)
+        early = assembling.opened(early, new_share)
         held_out, calibration = holding_out.evaluate(
             early, material, training.held_out, whole_speakers, workers
         )
@@ -121,9 +123,8 @@ def train(
     report = make_report(opening, acoustic, material, screen, training.visits, held_out)
     notes = report.summary, *([f"Held out: {held_out}."] if held_out else [])
     model = assembling.assemble(acoustic, material, screen.usable, language, counts)
-    recognizer = Recognizer(
-        assembling.finished(replace(model, notes=notes, calibration=calibration)), report=report
-    )
+    model = assembling.finished(replace(model, notes=notes, calibration=calibration))
+    recognizer = Recognizer(assembling.opened(model, new_share), report=report)
     if out is not None and checkpoint:
         recognizer.save(out)
         checkpoint.remove()

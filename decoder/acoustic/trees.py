@@ -6,7 +6,7 @@ needed: the questions are the sets of phones that Ward's clustering finds in the
 
 import heapq
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,7 +38,7 @@ class ContextMoments:
 
 
 def context_keys(facts: NDArray[np.integer], tying: Tying) -> NDArray[np.int64]:
-    """One number for each row of (monophone state, left phone, right phone, place in the word)."""
+    """One number for each row of (monophone state, left phone, right phone, place, tone)."""
     return np.asarray(np.ravel_multi_index(tuple(facts.T), _shape(tying)))
 
 
@@ -52,14 +52,15 @@ def grow_trees(seen: ContextMoments, old: Tying, leaves: int, least_frames: floa
 
     The phones and their states are those of `old`. No leaf gets under `least_frames`.
     """
-    phones, steps = len(old.context), old.states_per_phone
-    monophone_states = np.arange(phones * steps, dtype=np.int32)
-    alone = seen.moments.pooled(seen.keys // (phones * phones * _PLACES), len(monophone_states))
+    steps, monophone_states = old.states_per_phone, np.arange(len(old.root), dtype=np.int32)
+    alone = seen.moments.pooled(_facts(seen.keys, old, old.context)[0], len(monophone_states))
     singles = single_gaussians(alone, monophone_states, _SMOOTHING)
-    sounds = (singles.means / np.sqrt(singles.variances.mean(axis=0))).reshape(phones, steps, -1)
+    means = singles.means / np.sqrt(singles.variances.mean(axis=0))
+    sounds = means.reshape(-1, steps, means.shape[1])[old.base]
     context = _contexts(sounds)
-    questions = [_questions(sounds, context, step) for step in (steps - 1, 0)]
+    questions = [_questions(sounds, context, old.tone, step) for step in (steps - 1, 0)]
     questions.append(np.array(_PLACE_QUESTIONS, np.int64))
+    questions.append(1 << np.unique(old.tone).astype(np.int64))
     splitter = _Splitter(seen, _facts(seen.keys, old, context), questions, least_frames)
 
     # Every question and leaf fills one slot: a root, or a question's yes or no.
@@ -88,7 +89,8 @@ def grow_trees(seen: ContextMoments, old: Tying, leaves: int, least_frames: floa
     filled = np.array(slots, np.int32)
     filled[ordered] = ~np.arange(len(ordered))
     table = np.array(asked, np.int64).reshape(-1, 2)
-    return Tying(
+    return replace(
+        old,
         context=context,
         root=filled[: len(monophone_states)],
         about=table[:, 0].astype(np.int32),
@@ -150,15 +152,15 @@ def _fit(rows: NDArray[np.float64], prior: NDArray[np.float64]) -> NDArray[np.fl
     return np.asarray(-0.5 * rows[:, 0] * np.log(variances).sum(axis=1))
 
 
-def _shape(tying: Tying) -> tuple[int, int, int, int]:
-    return len(tying.root), len(tying.context), len(tying.context), _PLACES
+def _shape(tying: Tying) -> tuple[int, ...]:
+    return len(tying.root), len(tying.context), len(tying.context), _PLACES, CONTEXTS
 
 
 def _facts(
     keys: NDArray[np.int64], tying: Tying, context: NDArray[np.int32]
 ) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    monophone_state, left, right, place = np.unravel_index(keys, _shape(tying))
-    return monophone_state, np.column_stack([context[left], context[right], place])
+    monophone_state, left, right, place, tone = np.unravel_index(keys, _shape(tying))
+    return monophone_state, np.column_stack([context[left], context[right], place, tone])
 
 
 def _contexts(sounds: NDArray[np.floating]) -> NDArray[np.int32]:
@@ -172,13 +174,16 @@ def _contexts(sounds: NDArray[np.floating]) -> NDArray[np.int32]:
 
 
 def _questions(
-    sounds: NDArray[np.floating], context: NDArray[np.int32], near: int
+    sounds: NDArray[np.floating], context: NDArray[np.int32], tone: NDArray[np.int32], near: int
 ) -> NDArray[np.int64]:
-    """The sets of contexts that sound alike: as wholes, in the middle, or in the step `near` us."""
+    """The sets of contexts that have one tone, or that sound alike.
+
+    They may be alike as wholes, in the middle, or in the step `near` us.
+    """
     from scipy.cluster.hierarchy import ward
 
     _, example = np.unique(context, return_index=True)
-    found = set()
+    found = {sum({1 << int(c) for c in context[tone == each]}) for each in set(tone) - {0}}
     for view in sounds.reshape(len(sounds), -1), sounds[:, sounds.shape[1] // 2], sounds[:, near]:
         sets = [1 << int(c) for c in context[example]]
         for a, b, *_ in ward(view[example]).astype(int).tolist():

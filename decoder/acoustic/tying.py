@@ -1,10 +1,11 @@
 """State tying: which tied state a triphone uses, by phonetic decision trees.
 
-A monophone state is one of the left-to-right states of one phone, whatever its neighbours. Each has
-a tree, whose leaves are the tied states (senones). Young, Odell and Woodland, "Tree-based state
-tying for high accuracy acoustic modelling", 1994.
+A monophone state is one of the left-to-right states of one phone, whatever its neighbours and its
+tone. Each has a tree, whose leaves are the tied states (senones). Young, Odell and Woodland,
+"Tree-based state tying for high accuracy acoustic modelling", 1994.
 """
 
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 
 SILENCE = 0  # Its phone, and its context. The ends of an utterance count as silence.
 CONTEXTS = 63  # So that a set of contexts is the bits of one integer.
-LEFT, RIGHT, PLACE = range(3)  # What a question is about.
+LEFT, RIGHT, PLACE, TONE = range(4)  # What a question is about.
 BEGINS, ENDS = 1, 2  # The bits of a place in the word.
 
 
@@ -24,8 +25,12 @@ class Tying:
     A tree's `root`, and a question's `yes` and `no`, are later questions, or `~state` at a leaf.
     Question `q` asks whether the bit for the thing that it is `about` is set in `members[q]`.
     Neighbours are known by their `context`, which similar phones share if there are too many.
-    `monophone_state[state]` is `phone * states_per_phone + step`, and never decreases. Silence
+    Phones that differ only in their `tone` have the same `base`, and so the same trees.
+    `monophone_state[state]` is `base * states_per_phone + step`, and never decreases. Silence
     ignores its neighbours, so its states are the first `states_per_phone`.
+
+    `skip` is the log-weight of jumping over a phone's second state, as quick speech must where
+    frames are long.
     """
 
     context: NDArray[np.int32]
@@ -35,21 +40,31 @@ class Tying:
     yes: NDArray[np.int32]
     no: NDArray[np.int32]
     monophone_state: NDArray[np.int32]
+    base: NDArray[np.int32]
+    tone: NDArray[np.int32]
+    skip: float = -np.inf
 
     @classmethod
-    def monophones(cls, phones: int, states_per_phone: int) -> "Tying":
-        """States that ignore their neighbours."""
-        monophone_state = np.arange(phones * states_per_phone, dtype=np.int32)
-        context = np.minimum(np.arange(phones, dtype=np.int32), 1)
+    def monophones(
+        cls, phones: Sequence[tuple[Hashable, Hashable]], states_per_phone: int
+    ) -> "Tying":
+        """States that ignore their neighbours, for phones given as (base, tone)."""
+        base, tone = (_numbered(column) for column in zip(*phones, strict=True))
+        states = np.arange((base.max() + 1) * states_per_phone, dtype=np.int32)
+        context = np.minimum(np.arange(len(phones), dtype=np.int32), 1)
         none = np.zeros(0, np.int32)
-        return cls(
-            context, ~monophone_state, none, none.astype(np.int64), none, none, monophone_state
-        )
+        questions = none, none.astype(np.int64), none, none
+        return cls(context, ~states, *questions, states, base, tone.clip(0, CONTEXTS - 1))
 
-    @property
+    @cached_property
     def states_per_phone(self) -> int:
         """How many states each phone passes through, left to right."""
-        return len(self.root) // len(self.context)
+        return len(self.root) // (int(self.base.max()) + 1)
+
+    @cached_property
+    def ends_phone(self) -> NDArray[np.bool_]:
+        """Whether each tied state is the last of its phone."""
+        return np.asarray((self.monophone_state + 1) % self.states_per_phone == 0)
 
     def is_speech(self, states: NDArray[np.integer]) -> NDArray[np.bool_]:
         """Which of some tied states, or monophone states, are neither silence nor -1."""
@@ -58,7 +73,7 @@ class Tying:
     def states(
         self, monophone_state: NDArray[np.integer], facts: NDArray[np.integer]
     ) -> NDArray[np.int32]:
-        """The tied state for each monophone state, given (left context, right context, place)."""
+        """The tied state for each monophone state, given its contexts, place and tone."""
         at = self.root[monophone_state]
         while len(open_ := np.flatnonzero(at >= 0)):
             q = at[open_]
@@ -85,3 +100,9 @@ class Tying:
         by_step = differ.reshape(-1, self.states_per_phone, CONTEXTS)
         same = ~np.bitwise_or.accumulate(by_step[:, ::-1], axis=1)[:, ::-1].reshape(differ.shape)
         return np.log2(same & -same).astype(np.int32)
+
+
+def _numbered(things: Sequence[Hashable]) -> NDArray[np.int32]:
+    """Number things in the order in which each first comes."""
+    numbers: dict[Hashable, int] = {}
+    return np.array([numbers.setdefault(each, len(numbers)) for each in things], np.int32)

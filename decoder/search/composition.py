@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from phonotrellis.decoder.acoustic.tying import BEGINS, CONTEXTS, ENDS, LEFT, RIGHT, SILENCE
+from phonotrellis.decoder.acoustic.tying import BEGINS, CONTEXTS, ENDS, LEFT, PLACE, RIGHT, SILENCE
 from phonotrellis.decoder.jit.kernel import bare_kernel, inlined_kernel, int32, int64
 from phonotrellis.decoder.jit.lanes import prefetch, trailing_zeros
 from phonotrellis.decoder.search.lexical_tree import PAUSE, ROOT, LexicalTree
@@ -24,6 +24,7 @@ from phonotrellis.decoder.search.lexical_tree import PAUSE, ROOT, LexicalTree
 EVERY_CONTEXT = (1 << CONTEXTS) - 1
 UNEXPLORED = -1
 CLOSES = 4  # A flag beside the place in the word: the last state of a word, or of silence.
+PHONE_SHIFT = 3  # The bits above the flags hold the phone, which its state may share with others.
 NODES, ARCS, FULL = range(3)  # The counters.
 _PAST_THE_END = 1 << 8  # A step beyond the last of any phone.
 _NEVER = np.float32(-np.inf)
@@ -143,6 +144,9 @@ def explore(tree: LexicalTree, network: Network, number: int) -> bool:
     if key["step"] < tree.states_per_phone - 1:
         left, step = int64(key["left"]), key["step"] + 1
         _emit(tree, network, history, branch, int64(entry), left, step, key["open"], base)
+        if step == 1 and tree.skip > _NEVER and branch != PAUSE:
+            base += tree.skip
+            _emit(tree, network, history, branch, int64(entry), left, step + 1, key["open"], base)
     else:
         left, parent, settled = int64(branches[branch]["context"]), branch, int64(entry)
         if 0 <= entry < branches[branch]["own"]:
@@ -236,10 +240,12 @@ def _emit(
     else:
         possible = 1 << branches[branch + 1]["context"]
 
-    monophone_state = here["phone"] * tree.states_per_phone + step
+    monophone_state = here["base"] * tree.states_per_phone + step
     last = step == tree.states_per_phone - 1
     place = BEGINS * (here["depth"] == 1) + ENDS * ends
-    flags = place + CLOSES * (ends and last)
+    if entry >= 0:
+        place &= tree.edges[entry]
+    flags = place + CLOSES * (ends and last) + (int64(here["phone"]) << PHONE_SHIFT)
     later_left = int64(0 if last else tree.alike_left[monophone_state + 1, left])
     pending[0, 0], pending[0, 1] = tree.root[monophone_state], possible
     waiting = 1 if possible else 0
@@ -254,7 +260,9 @@ def _emit(
                     pending[waiting, 0], pending[waiting, 1] = question["no"], part ^ yes
                     waiting, part = waiting + 1, yes
             else:
-                yes = question["members"] >> (left if question["about"] == LEFT else place) & 1
+                about = question["about"]
+                fact = left if about == LEFT else place if about == PLACE else here["tone"]
+                yes = question["members"] >> fact & 1
             at = question["yes"] if yes else question["no"]
         best, rest = (np.float32(0), 0) if memo < 0 else (_NEVER, part)
         while rest:
@@ -317,7 +325,7 @@ def _make_memo(
         while rest:
             best = max(best, ahead[memo, trailing_zeros(rest)])
             rest &= rest - 1
-        ahead[memo, SILENCE] = best
+        ahead[memo, SILENCE] = best = best if record["may_pause"] else _NEVER
         possible = possible & ~(1 << SILENCE) | (best > _NEVER) << SILENCE
     network.memo[memo]["possible"] = possible
 

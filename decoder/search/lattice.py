@@ -52,6 +52,11 @@ class Lattice:
         spans: NDArray[Any] = self.best[self.best["flags"] & CLOSES > 0]
         return spans
 
+    @property
+    def labels(self) -> list[int]:
+        """The words of the best path, as the word graph numbers them."""
+        return [word for word in self.spans["word"].tolist() if word >= 0]
+
     def competitors(self, margin: float) -> Competitors:
         """Every word on a path within `margin` of the best."""
         shortfall, start = self._shortfalls

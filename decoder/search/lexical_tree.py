@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from phonotrellis.decoder.acoustic.tying import SILENCE, Tying
+from phonotrellis.decoder.acoustic.tying import BEGINS, ENDS, SILENCE, Tying
 from phonotrellis.decoder.jit.kernel import bare_kernel
 from phonotrellis.lexicon.word_graph import WordGraph
 
@@ -18,12 +18,15 @@ ROOT, PAUSE = 0, 1  # Branches of the tree. Silence is the root's first child, a
 # Branches are in depth-first order, so a branch's entries, and its descendants, are each a range.
 # Entries from `first` to `own` end here; those from `own` to `end` go on through the children.
 BRANCH = np.dtype(
-    [(name, "i4") for name in ("phone", "context", "depth", "first", "own", "end", "after")],
+    [
+        *((name, "i2") for name in ("phone", "base", "tone", "context")),
+        *((name, "i4") for name in ("depth", "first", "own", "end", "after")),
+    ],
     align=True,
 )
 HISTORY = np.dtype(
     [
-        *((name, "i4") for name in ("first", "end", "shorter")),
+        *((name, "i4") for name in ("first", "end", "shorter", "may_pause")),
         *((name, "f4") for name in ("backoff", "final")),
     ],
     align=True,
@@ -54,6 +57,7 @@ class LexicalTree(NamedTuple):
     branches: NDArray[Any]
     word: NDArray[np.int32]  # Of each entry; -1 for silence.
     pronunciation: NDArray[np.int32]  # Likewise, its number among those given.
+    edges: NDArray[np.int32]  # Likewise, whether it BEGINS and ENDS a word: a piece may not.
     histories: NDArray[Any]
     arc_entry: NDArray[np.int32]
     arc_target: NDArray[np.int32]
@@ -62,6 +66,7 @@ class LexicalTree(NamedTuple):
     root: NDArray[np.int32]
     alike_left: NDArray[np.int32]
     pause: np.float32
+    skip: np.float32
     states_per_phone: int
 
 
@@ -80,7 +85,9 @@ def make_lexical_tree(
     order = np.argsort(spelt.view(f"S{2 * spelt.shape[1]}")[:, 0], kind="stable")
     branches = np.zeros(len(phones) + 2, BRANCH)
     path = np.zeros(spelt.shape[1], np.int32)
-    count = _grow_tree(spelt[order].astype(np.int32), tying.context, branches, path)
+    branches = branches[: _grow_tree(spelt[order].astype(np.int32), branches, path)]
+    for name in "base", "tone", "context":
+        branches[name] = getattr(tying, name)[branches["phone"]]
     entry = np.argsort(order)[1:].astype(np.int32)
 
     # Each arc of the word graph becomes one arc for each pronunciation of its word.
@@ -94,16 +101,23 @@ def make_lexical_tree(
     ranked = np.argsort(keys, kind="stable")
     arc_entry, source = keys[ranked].astype(np.int32), target[ranked]
     scale = np.float32(weights.language)
-    entry_weight = np.append(np.float32(0), scale * log_probability - weights.word_penalty)[order]
+    begins, ends = graph.edges
+    penalty = np.float32(weights.word_penalty) * ends[word]
+    entry_weight = np.append(np.float32(0), scale * log_probability - penalty)[order]
     weight = scale * np.maximum(graph.arc_weight[source], -1e4) + entry_weight[arc_entry]
 
     final = np.where(graph.final_weight > -np.inf, scale * graph.final_weight.clip(-1e4), -np.inf)
-    histories = first_arc[:-1], first_arc[1:], graph.backoff_state, scale * graph.backoff_weight
+    may_pause = np.ones(len(final), bool)
+    if not ends.all():
+        may_pause[graph.arc_target[~ends[graph.arc_word]]] = False
+    histories = first_arc[:-1], first_arc[1:], graph.backoff_state, may_pause
+    edges = np.append(BEGINS + ENDS, (BEGINS * begins + ENDS * ends)[word])
     return LexicalTree(
-        branches=branches[:count],
+        branches=branches,
         word=np.append(np.int32(-1), word)[order],
         pronunciation=(order - 1).astype(np.int32),
-        histories=_records(HISTORY, *histories, final),
+        edges=edges[order].astype(np.int32),
+        histories=_records(HISTORY, *histories, scale * graph.backoff_weight, final),
         arc_entry=arc_entry,
         arc_target=graph.arc_target[source],
         arc_weight=weight.astype(np.float32),
@@ -111,6 +125,7 @@ def make_lexical_tree(
         root=tying.root,
         alike_left=tying.alike_left,
         pause=np.float32(weights.pause),
+        skip=np.float32(tying.skip),
         states_per_phone=tying.states_per_phone,
     )
 
@@ -123,12 +138,7 @@ def _records(kind: np.dtype[Any], *columns: NDArray[Any]) -> NDArray[Any]:
 
 
 @bare_kernel
-def _grow_tree(
-    spelt: NDArray[np.int32],
-    context: NDArray[np.int32],
-    branches: NDArray[Any],
-    path: NDArray[np.int32],
-) -> int:
+def _grow_tree(spelt: NDArray[np.int32], branches: NDArray[Any], path: NDArray[np.int32]) -> int:
     count = 1
     for entry in range(len(spelt)):
         depth, shared = 0, entry > 0
@@ -138,7 +148,7 @@ def _grow_tree(
             depth += 1
             if not shared:
                 new = branches[count]
-                new["phone"], new["context"], new["depth"] = phone, context[phone], depth
+                new["phone"], new["depth"] = phone, depth
                 new["first"] = new["own"] = entry
                 path[depth] = count
                 count += 1

@@ -92,7 +92,8 @@ def stretches(
 def _biased(model: Model, text: list[str]) -> Decoder:
     # The lines of one word let a piece begin and end anywhere in the text.
     lines = [text, *([word] for word in dict.fromkeys(text))]
-    return word_decoder(replace(model, language=NgramModel.estimate(lines, _ORDER)), None)
+    closed = replace(model, language=NgramModel.estimate(lines, _ORDER), new_words=None)
+    return word_decoder(closed, None)
 
 
 def _listen(

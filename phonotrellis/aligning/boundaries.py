@@ -5,7 +5,6 @@ drift. Monophone Gaussians on 10 ms cepstra, fitted to the very speech in hand, 
 boundary is its expected position under those, drawn toward where the spectrum changes fastest.
 """
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -18,6 +17,7 @@ from phonotrellis.decoder.acoustic.gmm import Gmms
 from phonotrellis.decoder.acoustic.scorer import make_scorer
 from phonotrellis.decoder.acoustic.statistics import Occupancy, class_moments
 from phonotrellis.decoder.acoustic.transitions import TransitionModel
+from phonotrellis.decoder.acoustic.tying import Tying
 from phonotrellis.decoder.acoustic.updates import single_gaussians
 from phonotrellis.decoder.search.forward_backward import expected_ends
 from phonotrellis.model.acoustic_model import AcousticModel, Features
@@ -55,11 +55,9 @@ def _refine(group: Sequence[Hypothesis], acoustic: AcousticModel) -> list[Ends]:
     frames, weight = [each.frames for each in group], acoustic.projection.prior_weight
     mean = channel_mean(frames, acoustic.projection.prior_mean, weight)
     clips = [_plain(each.values - channel_mean([each], mean, weight)) for each in frames]
-    steps = tying.states_per_phone
-    phones = [tying.monophone_state[path[::steps]] // steps for path in paths]
-    whole = [len(path) // steps for path in paths]  # A path may stop in the middle of a phone.
-    paths = [(own[:, None] * _STATES + np.arange(_STATES, dtype="i4")).ravel() for own in phones]
-    ends = [finer * _redivided(own, steps) for own in ends]
+    whole = [tying.ends_phone[path].sum() for path in paths]  # A path may stop inside a phone.
+    divided = [_redivided(path, finer * own, tying) for path, own in zip(paths, ends, strict=True)]
+    paths, ends = [path for path, _ in divided], [own for _, own in divided]
     limits = [_limits(own, each, finer) for own, each in zip(ends, frames, strict=True)]
     for _ in range(_ROUNDS if finer > 1 else 1):  # Longer frames give a rougher start.
         gmms = _fitted(clips, paths, ends, len(acoustic.phones) * _STATES)
@@ -81,10 +79,14 @@ def _limits(ends: Ends, frames: Frames, finer: int) -> tuple[Ends, Ends]:
     )
 
 
-def _redivided(ends: Ends, steps: int) -> Ends:
-    """The ends of `_STATES` states a phone, from those of `steps` states."""
-    wanted = np.arange(1, math.ceil(len(ends) / steps) * _STATES + 1) * steps / _STATES
-    return np.asarray(np.interp(wanted, np.arange(len(ends) + 1), np.append(0, ends)))
+def _redivided(path: NDArray[np.int32], ends: Ends, tying: Tying) -> tuple[NDArray[np.int32], Ends]:
+    """A path as `_STATES` monophone states a phone, and their ends, whichever states it visited."""
+    base, step = np.divmod(tying.monophone_state[path], tying.states_per_phone)
+    firsts = np.flatnonzero(step == 0)
+    shares = np.diff(firsts, append=len(path))[:, None] * np.arange(1, _STATES + 1) / _STATES
+    wanted = (firsts[:, None] + shares).ravel()
+    states = base[firsts, None] * _STATES + np.arange(_STATES, dtype="i4")
+    return states.ravel(), np.interp(wanted, np.arange(len(ends) + 1), np.append(0, ends))
 
 
 def _plain(values: Features) -> Features:

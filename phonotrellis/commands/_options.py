@@ -71,6 +71,11 @@ decoding = _together(
     input_file("--keywords", "FILE", "Spot these phrases in running speech."),
     click.option("--phones", is_flag=True, help="Recognise phones, not words."),
     click.option(
+        "--open-vocabulary/--closed-vocabulary",
+        default=None,
+        help="Whether unseen words may be spelt out.  [default: as training found best]",
+    ),
+    click.option(
         "--preset",
         type=click.Choice(["fast", "balanced", "accurate"]),
         help="How much to search.  [default: balanced]",

@@ -10,6 +10,7 @@ from phonotrellis.decoder.search.lattice import Lattice
 from phonotrellis.recognition.decoder import Decoder
 from phonotrellis.recognition.hypothesis import Hypothesis
 
+_RIVALS = 8  # Paths to look through: in an open vocabulary, several spell the same words.
 _WIDENINGS = 1, 2, 4, 8
 
 
@@ -59,7 +60,7 @@ def watch(decoder: Decoder, heard: Hypothesis) -> Trellis:
         )
         paths[frame] = len(tokens)
     times, step = heard.frames.starts, heard.frames.step
-    return Trellis(times, acoustic.phones, behind, paths, decoder.config.final_pass.beam, step)
+    return Trellis(times, acoustic.base_phones, behind, paths, decoder.config.final_pass.beam, step)
 
 
 def nearest_rival(decoder: Decoder, heard: Hypothesis) -> tuple[list[str] | None, Lattice]:
@@ -70,9 +71,9 @@ def nearest_rival(decoder: Decoder, heard: Hypothesis) -> tuple[list[str] | None
     spoken, usual = decoder.words(heard.lattice), decoder.config.final_pass
     lattice, margin = heard.lattice, usual.lattice_beam
     for widening in *_WIDENINGS, None:
-        for numbers, _ in lattice.alternatives(2, margin) if len(lattice.links) else ():
-            if (words := [decoder.graph.words[number] for number in numbers]) != spoken:
-                return words, lattice
+        for text in decoder.sentences(lattice, _RIVALS, margin) if len(lattice.links) else ():
+            if text.split() != spoken:
+                return text.split(), lattice
         if widening:
             margin = widening * usual.beam
             search = _started(decoder, Pruning(margin, usual.max_active, margin))
@@ -84,7 +85,7 @@ def nearest_rival(decoder: Decoder, heard: Hypothesis) -> tuple[list[str] | None
 def rival_words(decoder: Decoder, heard: Hypothesis, lattice: Lattice) -> tuple[RivalWord, ...]:
     """The lattice's losing words, nearest first, with only the best timing of each."""
     competitors, clock, step = lattice.competitors(np.inf), heard.frames.starts, heard.frames.step
-    won = heard.lattice.spans
+    won, whole = heard.lattice.spans, np.logical_and(*decoder.graph.edges)
     covered: dict[int, NDArray[np.bool_]] = {}
 
     def is_new(word: int, start: int, end: int) -> bool:
@@ -101,7 +102,7 @@ def rival_words(decoder: Decoder, heard: Hypothesis, lattice: Lattice) -> tuple[
         for word, start, end, gap in zip(
             *(column[order].tolist() for column in competitors), strict=True
         )
-        if word >= 0 and is_new(word, start, end)
+        if word >= 0 and whole[word] and is_new(word, start, end)
     )
 
 

@@ -20,7 +20,7 @@ from phonotrellis.decoder.acoustic.scorer import all_scores
 from phonotrellis.decoder.hmm import HMM, LogLikelihoods, checks
 from phonotrellis.decoder.hmm.emissions import as_rows
 from phonotrellis.decoder.jit.kernel import bare_kernel
-from phonotrellis.decoder.search.composition import CLOSES, explore_all
+from phonotrellis.decoder.search.composition import CLOSES, PHONE_SHIFT, explore_all
 from phonotrellis.errors import PhonotrellisError
 from phonotrellis.recognition.decoder import Decoder
 
@@ -158,15 +158,13 @@ def _sweep(nodes: NDArray[Any], arcs: NDArray[Any], dwelling: Floats, future: Fl
 
 def _names(decoder: Decoder, nodes: NDArray[Any]) -> list[SpeechState]:
     phones, words = decoder.acoustic.phones, [*decoder.graph.words, ""]
-    monophone_state = decoder.acoustic.tying.monophone_state[nodes["state"]]
+    tying = decoder.acoustic.tying
+    step = tying.monophone_state[nodes["state"]] % tying.states_per_phone
     word = np.where(nodes["entry"] < 0, -1, decoder.tree.word[nodes["entry"]])
     closes = (nodes["flags"] & CLOSES > 0) & (word >= 0)
-    steps = decoder.acoustic.tying.states_per_phone
-    columns = zip(monophone_state.tolist(), word.tolist(), closes.tolist(), strict=True)
+    columns = (each.tolist() for each in (nodes["flags"] >> PHONE_SHIFT, step, word, closes))
     names = [
-        SpeechState(
-            number, phones[monophone_state // steps], monophone_state % steps, words[word], closes
-        )
-        for number, (monophone_state, word, closes) in enumerate(columns)
+        SpeechState(number, phones[phone], step, words[word], closes)
+        for number, (phone, step, word, closes) in enumerate(zip(*columns, strict=True))
     ]
     return [*names, SpeechState(len(names), END, 0, "", False)]

@@ -78,7 +78,7 @@ def read_as(
     words: Sequence[str], heard: Hypothesis, decoder: Decoder, model: Model
 ) -> Reading | None:
     """Fit `words` to the features that were heard, with no beam. None if they are too many."""
-    if len(words) * decoder.acoustic.tying.states_per_phone > len(heard.features):
+    if len(words) > len(heard.features):
         return None
     acoustic, weights = decoder.acoustic, decoder.weights
     # A vocabulary needs a word, so pure silence gets one on an arc that no path reaches.
@@ -104,6 +104,8 @@ def read_as(
     states = forced.lattice.states
     leaving = np.bincount(forced.lattice.best["end"] - 1)
     moves = acoustic.transitions.scores[states, leaving]
+    steps = acoustic.tying.monophone_state[states] % acoustic.tying.states_per_phone
+    moves[np.flatnonzero(np.diff(steps) == 2)] += acoustic.tying.skip
     sounds = np.add(forced.scores, moves, dtype=np.float64)
     return Reading(tuple(spans), weighted(ending), sounds, acoustic.tying.monophone_state[states])
 

@@ -14,7 +14,7 @@ from phonotrellis.audio.features.whisper import WhisperEncoder
 from phonotrellis.decoder.acoustic.fmllr import FmllrPrior
 from phonotrellis.decoder.acoustic.gmm import Gmms
 from phonotrellis.decoder.acoustic.transitions import TransitionModel
-from phonotrellis.decoder.acoustic.tying import CONTEXTS, PLACE, SILENCE, Tying
+from phonotrellis.decoder.acoustic.tying import CONTEXTS, SILENCE, TONE, Tying
 from phonotrellis.errors import checked_array, checked_number, require
 from phonotrellis.lexicon.arrays import Arrays
 from phonotrellis.model.acoustic_model import AcousticModel, Projection
@@ -91,20 +91,31 @@ def _tying(arrays: Arrays, phones: int) -> Tying:
     def integers(name: str, size: int | None, low: int, end: int) -> Any:
         return checked_array(arrays, name, "i4", [size], low=low, high=end - 1)
 
-    about = integers("about", None, 0, PLACE + 1)
+    plain = {"base": np.arange(phones, dtype="i4"), "tone": np.zeros(phones, "i4")}
+    arrays = plain | {"skip": np.array([-np.inf])} | dict(arrays)  # Not every model has these.
+    base, tone = integers("base", phones, 0, phones), integers("tone", phones, 0, CONTEXTS)
+    skip = arrays["skip"]
+    require(skip.shape == (1,) and skip.dtype == "f8" and skip[0] <= 0, "decision trees")
+    about = integers("about", None, 0, TONE + 1)
     owner = integers("monophone_state", None, 0, phones * _MOST_STATES_PER_PHONE)
     states, questions = len(owner), len(about)
     root = integers("root", None, -states, questions)
     yes, no = (integers(name, questions, -states, questions) for name in ("yes", "no"))
     context = integers("context", phones, 0, CONTEXTS)
     members = checked_array(arrays, "members", "i8", [questions])
-    steps, spare = divmod(len(root), phones)
+    steps, spare = divmod(len(root), int(base.max()) + 1)
     later = all(((to < 0) | (to > np.arange(questions))).all() for to in (yes, no))
     ordered = (np.diff(owner) >= 0).all() and np.array_equal(np.unique(owner), range(len(root)))
     silent = (root[:steps] == ~np.arange(steps)).all() and context[SILENCE] == SILENCE
-    sound = steps > 1 and not spare and later and ordered and silent and context[1:].all()
-    require(sound, "decision trees")
-    return Tying(context, root, about, members, yes, no, owner)
+    spoken = context[1:].all() and base[1:].all() and base[SILENCE] == SILENCE
+    sound = steps > 1 + (skip[0] > -np.inf) and not spare and later and ordered
+    once = np.array_equal(np.sort(np.r_[root, yes, no]), np.arange(-states, questions))
+    require(sound and silent and spoken and once, "decision trees")
+    at, tree = root, np.arange(len(root))
+    while len(at):  # Each leaf must belong to the monophone state whose tree it is in.
+        require((owner[~at[at < 0]] == tree[at < 0]).all(), "decision trees")
+        at, tree = np.r_[yes[at[at >= 0]], no[at[at >= 0]]], np.tile(tree[at >= 0], 2)
+    return Tying(context, root, about, members, yes, no, owner, base, tone, float(skip[0]))
 
 
 def _gmms(arrays: Arrays, tying: Tying, size: int) -> Gmms:

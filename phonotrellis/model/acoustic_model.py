@@ -72,6 +72,11 @@ class AcousticModel:
     adapted_gmms: Gmms | None = None
 
     @property
+    def base_phones(self) -> tuple[str, ...]:
+        """A name for each phone HMM: that of the first of the phones that share it."""
+        return tuple(self.phones[n] for n in np.unique(self.tying.base, return_index=True)[1])
+
+    @property
     def final_gmms(self) -> Gmms:
         """The GMMs of the last pass."""
         return self.adapted_gmms or self.gmms

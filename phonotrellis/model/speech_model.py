@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from numpy.typing import NDArray
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from phonotrellis.errors import PhonotrellisError, checked_number, require
 from phonotrellis.lexicon.arrays import Arrays
 from phonotrellis.lexicon.ngram.model import NgramModel
+from phonotrellis.lexicon.ngram.open_vocabulary import SpellingModel
 from phonotrellis.lexicon.pronunciation.dictionary import Lexicon
 from phonotrellis.lexicon.pronunciation.g2p import G2p
 from phonotrellis.model import acoustic_file, migration
@@ -27,6 +28,7 @@ class Model:
 
     The words of `phone_language` are the numbers of phones, since phones may differ only in case.
     `calibration` is added to the log-odds of each word's confidence, under this language model.
+    With a model of `new_words`, the vocabulary is open by default.
     """
 
     acoustic: AcousticModel
@@ -38,6 +40,7 @@ class Model:
     word_penalty: float
     notes: tuple[str, ...] = ()
     calibration: float = 0.0
+    new_words: SpellingModel | None = None
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Model":
@@ -74,6 +77,13 @@ class Model:
         phone_language = NgramModel.from_arrays(part(arrays, "phone_language"))
         numbers = map(str, range(1, len(acoustic.phones)))
         require(set(phone_language.words) <= set(numbers), "phone language model")
+        new_words = None
+        if spelling := part(arrays, "new_words"):
+            share = checked_number(header, "new_word_share", 1e-6, 1.0)
+            new_words = SpellingModel(NgramModel.from_arrays(spelling), share)
+            names = set(acoustic.phones[1:])
+            said = (own and names.issuperset(own) for _, own in new_words.pieces)
+            require(all(said), "model of spelling")
         return cls(
             acoustic,
             Lexicon.from_arrays(part(words, "lexicon")),
@@ -84,6 +94,7 @@ class Model:
             checked_number(header, "word_penalty", -1000.0, 1000.0),
             tuple(notes),
             checked_number(header, "calibration", -100.0, 100.0),
+            new_words,
         )
 
     def pack(self, *, halved: bool = False) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
@@ -97,6 +108,9 @@ class Model:
         arrays |= under("letter_to_sound", self.g2p.letter_to_sound)
         arrays |= under("spelling", self.g2p.spelling)
         numbers = {n: float(getattr(self, n)) for n in ("lm_weight", "word_penalty", "calibration")}
+        if self.new_words:
+            arrays |= under("new_words", self.new_words.ngram.to_arrays())
+            numbers["new_word_share"] = self.new_words.share
         return {"kind": KIND, "format": FORMAT, "notes": self.notes} | numbers | header, arrays
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -109,6 +123,16 @@ class Model:
         guesses = self.g2p.guess(words, self.lexicon, self.acoustic.phones)
         known = {word: self.lexicon.get(word) or guesses.get(word) for word in words}
         return Lexicon({word: variants for word, variants in known.items() if variants})
+
+    def opened(self, share: float) -> "Model":
+        """The model with a vocabulary that is open to a `share` of new words, if it can spell."""
+        if not share or not self.g2p.spelling:
+            return replace(self, new_words=None)
+        from phonotrellis.lexicon.pronunciation.spelling import Spelling
+
+        rules, phones = Spelling.from_arrays(self.g2p.spelling), set(self.acoustic.phones)
+        words = [word for word in self.language.words if phones.issuperset(rules.pronounce(word))]
+        return replace(self, new_words=SpellingModel.estimate(words, rules.pronounce, share))
 
     def describe(self) -> dict[str, Any]:
         """The model's settings and sizes."""
@@ -128,6 +152,7 @@ class Model:
             "dictionary_words": len(self.lexicon),
             "language_model_words": len(self.language.words),
             "language_model_order": self.language.order,
+            "open_vocabulary": self.new_words is not None,
             "lm_weight": self.lm_weight,
             "word_penalty": self.word_penalty,
             "notes": list(self.notes),

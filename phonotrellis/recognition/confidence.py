@@ -40,7 +40,8 @@ def evidence(decoder: Decoder, hypothesis: Hypothesis, language: Sequence[float]
     beside = np.concatenate([[1], posterior, [1]])
     leads = hypothesis.scores - decoder.background.scores(hypothesis.features)
     fit = lengths(leads.cumsum(dtype=float)[ends - 1]) / lengths(ends)
-    states = lengths(np.flatnonzero(lattice.best["flags"] & CLOSES) + 1)
+    last_steps = lattice.best[decoder.acoustic.tying.ends_phone[lattice.best["state"]]]
+    phones = lengths(np.flatnonzero(last_steps["flags"] & CLOSES) + 1)
     expected = np.maximum(language, _RAREST)
     columns = (
         np.log(posterior / (1.02 - posterior)),
@@ -48,7 +49,7 @@ def evidence(decoder: Decoder, hypothesis: Hypothesis, language: Sequence[float]
         fit[spoken].clip(-15, 15),  # The nats a frame by which it beats the background model.
         expected[:-1],
         expected[1:],
-        np.log(states[spoken] / decoder.acoustic.tying.states_per_phone),  # Its phones.
+        np.log(phones[spoken]),
         np.ones(len(posterior)),
     )
     return np.column_stack(columns)

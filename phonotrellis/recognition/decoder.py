@@ -112,7 +112,14 @@ class Decoder:
 
     def words(self, lattice: Lattice) -> list[str]:
         """The words of the best path."""
-        return [self.graph.words[word] for word in lattice.spans["word"].tolist() if word >= 0]
+        return [word for word, _ in self.graph.written(lattice.labels)]
+
+    def sentences(self, lattice: Lattice, count: int, margin: float) -> dict[str, float]:
+        """The best few sentences, and how far each falls short. One may be spelt in two ways."""
+        found: dict[str, float] = {}
+        for labels, gap in lattice.alternatives(count, margin):
+            found.setdefault(" ".join(word for word, _ in self.graph.written(labels)), gap)
+        return found
 
     def _search(
         self,

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phonotrellis.audio.features.front_end import Frames
-from phonotrellis.decoder.search.composition import CLOSES
+from phonotrellis.decoder.search.composition import CLOSES, PHONE_SHIFT
 from phonotrellis.decoder.search.lattice import LINK, Lattice
 from phonotrellis.model.acoustic_model import AcousticModel, Features
 from phonotrellis.results import Phone
@@ -46,10 +46,8 @@ class Hypothesis:
         `ends` are finer estimates, in frames, of where the path leaves each phone.
         """
         best, names = self.lattice.best, acoustic.phones
-        monophone_state = acoustic.tying.monophone_state[best["state"]]
-        steps = acoustic.tying.states_per_phone
-        last = monophone_state % steps == steps - 1
-        last_steps, phones = best[last], (monophone_state[last] // steps).tolist()
+        last_steps = best[acoustic.tying.ends_phone[best["state"]]]
+        phones = (last_steps["flags"] >> PHONE_SHIFT).tolist()
         edges = np.append(0, last_steps["end"])
         exact = edges if ends is None else np.append(0, ends).round(3)
         clock, step = self.frames.starts, self.frames.step  # It jumps over digital silence.

@@ -18,6 +18,7 @@ from phonotrellis.lexicon.grammar.compiling import (
     without_unknown,
 )
 from phonotrellis.lexicon.ngram.model import NgramModel
+from phonotrellis.lexicon.ngram.open_vocabulary import OpenGraph
 from phonotrellis.lexicon.pronunciation.dictionary import Lexicon
 from phonotrellis.lexicon.text.normalising import normalise, read_sentences
 from phonotrellis.lexicon.word_graph import WordGraph
@@ -33,6 +34,7 @@ LANGUAGES = "lm", "text", "grammar", "phrases", "keywords", "phones"
 _PAUSE = -3.0
 _KEYWORD_BOOST = 2.0  # Someone who lists a word expects it more than the language model does.
 _PHONE_WEIGHT = 0.5  # Of the weight for words.
+_NEW_WORDS = 0.05  # Their share, where training saw none and the user expects some.
 _RANGES = {
     "beam": (1, np.inf),
     "lm_weight": (0, 1000),
@@ -54,6 +56,8 @@ class Options(TypedDict, total=False):
         phrases: The only phrases to recognise, or a file of them.
         keywords: Phrases to spot in running speech, or a file of them.
         phones: Whether to recognise phones, in place of words.
+        open_vocabulary: Whether words that the n-gram lacks may be spelt out. By default, where
+            letters are the phones and training's held-out sentences had such words.
         preset: The decoder's configuration: "fast", "balanced" or "accurate".
         beam: The final pass's beam, in nats. Other passes widen in proportion.
         lm_weight: The language model's weight against the acoustic model.
@@ -70,6 +74,7 @@ class Options(TypedDict, total=False):
     phrases: Sentences | None
     keywords: Sentences | None
     phones: bool
+    open_vocabulary: bool | None
     preset: str | None
     beam: float | None
     lm_weight: float | None
@@ -84,10 +89,14 @@ def checked(options: Options) -> Options:
             f"unknown option {unknown[0]!r}; there are {', '.join(Options.__annotations__)}"
         )
     given: Any = {
-        n: value for n, value in options.items() if value is not None and value is not False
+        name: value
+        for name, value in options.items()
+        if value is not None and (value is not False or name == "open_vocabulary")
     }
     if len(languages := [name for name in LANGUAGES if name in given]) > 1:
         raise PhonotrellisError(f"give only one of {' and '.join(languages)}")
+    if given.get("open_vocabulary") and (closed := set(languages) - {"lm", "text"}):
+        raise PhonotrellisError(f"an open vocabulary needs an n-gram; leave out {closed.pop()}")
     for name, (low, high) in _RANGES.items():
         if not low <= given.get(name, low) <= high:
             raise PhonotrellisError(f"{name} is {given[name]}; it must be from {low} to {high}")
@@ -153,6 +162,11 @@ def prepare(model: Model, options: Options) -> tuple[Model, WordGraph | None, Ph
     )
     if graph or options.keys() & {"lm", "text"}:
         model = pronouncing(model, graph.words if graph else language.words)
+    if options.get("open_vocabulary") and not (model.new_words or model.g2p.spelling):
+        raise PhonotrellisError(
+            "an open vocabulary needs a model whose phones are letters; train with --letters,"
+            " or add words with --lexicon and --add-words"
+        )
     keywords: Phrases = frozenset()
     if (lines := options.get("keywords")) is not None:
         keywords = frozenset(map(tuple, _phrases(lines, lexicon)))
@@ -187,6 +201,12 @@ def word_decoder(
     said = Pronunciations(*model.lexicon.table(words.words, model.acoustic.phones))
     if len(words.words) and not len(said.word):
         raise PhonotrellisError("the model can pronounce none of its words; copy or train it again")
+    wish = (options or {}).get("open_vocabulary")
+    if wish and not model.new_words:
+        model = model.opened(_NEW_WORDS)
+    if model.new_words and wish is not False and not graph and not keywords:
+        words = model.new_words.opened(words)
+        said = _with_pieces(said, words, model.acoustic.phones)
     if wanted := {word for phrase in keywords for word in phrase}:
         boost = np.array([word in wanted for word in words.words])[said.word] * np.float32(
             _KEYWORD_BOOST
@@ -203,6 +223,18 @@ def word_decoder(
         open_ended=graph is None,
         calibration=0.0 if graph else model.calibration,
     )
+
+
+def _with_pieces(said: Pronunciations, graph: OpenGraph, phones: Sequence[str]) -> Pronunciations:
+    numbers = {name: number for number, name in enumerate(phones)}
+    more = (
+        np.arange(graph.known, len(graph.words)),
+        said.first_phone[-1] + np.cumsum([len(piece.phones) for piece in graph.pieces]),
+        [numbers[phone] for piece in graph.pieces for phone in piece.phones],
+        np.zeros(len(graph.pieces)),
+    )
+    pairs = zip(said, more, strict=True)
+    return Pronunciations._make(np.append(old, new).astype(old.dtype) for old, new in pairs)
 
 
 def phone_decoder(model: Model, options: Options) -> Decoder:

@@ -31,7 +31,7 @@ _RIDGE, _RIDGE_A_FRAME = 100.0, 0.4  # The weight of an encoder's old projection
 
 
 def adapt(model: Model, corpus: Corpus, workers: Workers) -> tuple[Model, Report]:
-    """Fold the speaker's transform into the features, and move the means that the audio reaches."""
+    """Fold the speaker's transform into the features, move the means, and learn any new words."""
     old = model.acoustic
     material = gather(cut_long(corpus, workers, model), model.lexicon, model.g2p, old.phones)
     scripts = workers.column(deal(material))
@@ -79,9 +79,11 @@ def adapt(model: Model, corpus: Corpus, workers: Workers) -> tuple[Model, Report
     )
     report = make_report("Adapted to", acoustic, material, screen, tally.visits, None)
     notes = *model.notes, report.summary
-    return replace(
-        model, acoustic=acoustic, lexicon=material.lexicon_of(screen.usable), notes=notes
-    ), report
+    lexicon = material.lexicon_of(screen.usable)
+    said = (word for n in np.flatnonzero(screen.usable) for word in material.sentences[n])
+    language = model.language.with_words(said)
+    model = replace(model, acoustic=acoustic, lexicon=lexicon, language=language, notes=notes)
+    return model.opened(model.new_words.share) if model.new_words else model, report
 
 
 def _shifted(gmms: Gmms, moments: Moments) -> Gmms:

@@ -14,6 +14,8 @@ from phonotrellis.model.speech_model import Model
 from phonotrellis.recognition.tasks import pronouncing
 from phonotrellis.training.material import Material
 
+_OPEN_WEIGHT = 0.7  # Of the language weight: so little text is less to be trusted.
+
 
 def assemble(
     acoustic: AcousticModel,
@@ -38,6 +40,13 @@ def assemble(
         NgramModel.estimate(as_phones, 2),
         *_weights(acoustic, float(material.seconds[used].sum())),
     )
+
+
+def opened(model: Model, share: float) -> Model:
+    """The model with an open vocabulary, if it can spell and some `share` of words is unseen."""
+    model = model.opened(share)
+    lighter = round(_OPEN_WEIGHT * model.lm_weight, 1)
+    return replace(model, lm_weight=lighter) if model.new_words else model
 
 
 def finished(model: Model) -> Model:

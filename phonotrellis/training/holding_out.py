@@ -1,5 +1,6 @@
 """An honest error rate: some utterances are decoded before the last passes train on them."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -44,6 +45,19 @@ def choose(material: Material) -> tuple[NDArray[np.bool_], bool]:
     taken = np.cumsum(seconds[order])
     enough = (taken <= allowed) & (taken - seconds[order] < _MOST_SECONDS * (10 if whole else 1))
     return np.isin(group, order[enough]), bool(whole)
+
+
+def unseen_share(model: Model, material: Material, held: NDArray[np.bool_], own: bool) -> float:
+    """The share of the `held` words that the language model lacks.
+
+    With none held out, all the words are tried. Against a model of their `own` transcripts, a word
+    that was said only once would have been unseen.
+    """
+    numbers = np.flatnonzero(held if held.any() else ~held)
+    counts = Counter(word for number in numbers for word in material.sentences[number])
+    if own and not held.any():
+        return sum(count == 1 for count in counts.values()) / counts.total()
+    return sum(n for word, n in counts.items() if word not in model.language) / counts.total()
 
 
 def evaluate(

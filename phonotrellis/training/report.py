@@ -97,8 +97,8 @@ def make_report(
     held_out: HeldOut | None,
 ) -> Report:
     """`visits` are each state's frames, and `opening` begins the summary."""
-    phone = acoustic.tying.monophone_state // acoustic.tying.states_per_phone
-    seconds = np.bincount(phone, visits) * acoustic.front_end.frame_seconds
+    base = acoustic.tying.monophone_state // acoustic.tying.states_per_phone
+    seconds = np.bincount(base, visits)[acoustic.tying.base] * acoustic.front_end.frame_seconds
     thin = [p for p in np.argsort(seconds, kind="stable") if p and seconds[p] < _THIN_SECONDS]
     return Report(
         summary=f"{opening} {amount(material, screen.usable)}.",

@@ -82,7 +82,7 @@ _WITH_ENCODER: dict[str, Steps] = {
         step("add_copies"),
         step("align"),
         step("grow_trees", states=1.1, power=0.5),
-        step("lda", 48),
+        step("lda", 64),
         step("baum_welch", 1),
         step("mllt"),
         step("baum_welch", 2, realign=[2]),

@@ -27,7 +27,7 @@ from phonotrellis.decoder.acoustic.statistics import (
 from phonotrellis.decoder.acoustic.transitions import TransitionModel
 from phonotrellis.decoder.acoustic.trees import ContextMoments, context_keys, tie
 from phonotrellis.decoder.acoustic.tying import BEGINS, ENDS, SILENCE, Tying
-from phonotrellis.decoder.search.composition import CLOSES, explore_all
+from phonotrellis.decoder.search.composition import CLOSES, PHONE_SHIFT, explore_all
 from phonotrellis.decoder.search.forward_backward import forward_backward
 from phonotrellis.decoder.search.lexical_tree import Pronunciations, Weights, make_lexical_tree
 from phonotrellis.errors import PhonotrellisError
@@ -90,7 +90,7 @@ class Graphs(NamedTuple):
 
 @dataclass(frozen=True)
 class Alignment:
-    """The states' posteriors, and each frame's likeliest state (or -1) and place in the word.
+    """The states' posteriors, and each frame's likeliest state (or -1) and its node's flags.
 
     `spoken` is how often each of the script's pronunciations is expected to have been said, and
     `speech` marks the frames whose likeliest state is not silence.
@@ -98,7 +98,7 @@ class Alignment:
 
     occupancy: Occupancy
     states: NDArray[np.int32]
-    places: NDArray[np.int8]
+    flags: NDArray[np.int32]
     tally: "Tally"
     spoken: NDArray[np.float64]
     speech: NDArray[np.bool_]
@@ -205,7 +205,7 @@ def align(
         least=_LEAST_SHARE,
     )
     states = np.append(graphs.nodes["state"], np.int32(-1))[found.likeliest]
-    places = (graphs.nodes["flags"] & BEGINS + ENDS).astype(np.int8)[found.likeliest]
+    flags = graphs.nodes["flags"][found.likeliest]
     total = found.log_likelihood[found.log_likelihood > -np.inf].sum() / scale
     counts = (
         np.bincount(graphs.nodes["state"] + 1, each, gmms.states + 1)[1:].astype(float)
@@ -215,7 +215,7 @@ def align(
     said, exits = pronunciation[nodes["entry"][closing]], (found.visits - found.stays)[closing]
     spoken = np.bincount(said + 1, exits, len(pronunciation))[1:].astype(float)
     return Alignment(
-        found.occupancy, states, places, Tally(total, *counts), spoken, tying.is_speech(states)
+        found.occupancy, states, flags, Tally(total, *counts), spoken, tying.is_speech(states)
     )
 
 
@@ -298,7 +298,8 @@ def _contexts(
     """The aligned frames, and the context key of each."""
     frame = np.flatnonzero(alignment.states >= 0)
     monophone_state = tying.monophone_state[alignment.states[frame]]
-    phone, step = np.divmod(monophone_state, tying.states_per_phone)
+    flags = alignment.flags[frame]
+    phone, step = flags >> PHONE_SHIFT, monophone_state % tying.states_per_phone
     clip = np.searchsorted(features.first_frame, frame, side="right")
     opens = np.diff(clip, prepend=-1) != 0
     begins = opens | (np.diff(phone, prepend=-1) != 0) | (np.diff(step, prepend=0) < 0)
@@ -306,7 +307,8 @@ def _contexts(
     left = np.where(opens, SILENCE, np.roll(said, 1))
     right = np.where(np.roll(opens, -1), SILENCE, np.roll(said, -1))
     number = np.cumsum(begins) - 1
-    facts = np.column_stack([monophone_state, left[number], right[number], alignment.places[frame]])
+    around = left[number], right[number], flags & BEGINS + ENDS, tying.tone[phone]
+    facts = np.column_stack([monophone_state, *around])
     facts[phone == SILENCE, 1:] = 0
     return frame, context_keys(facts, tying)
 

@@ -5,7 +5,6 @@ from the posteriors of `align`. Trees, LDA and fMLLR use each frame's likeliest 
 """
 
 import logging
-import math
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
@@ -20,6 +19,7 @@ from phonotrellis.decoder.acoustic.gmm import Gmms
 from phonotrellis.decoder.acoustic.transitions import TransitionModel
 from phonotrellis.decoder.acoustic.tying import Tying
 from phonotrellis.errors import PhonotrellisError
+from phonotrellis.lexicon.pronunciation.tones import split_tone
 from phonotrellis.model.acoustic_model import AcousticModel, Projection
 from phonotrellis.parallel.workers import Column, Workers
 from phonotrellis.training import shards
@@ -28,8 +28,10 @@ from phonotrellis.training.augmentation import Copy
 _log = logging.getLogger(__name__)
 Mask = NDArray[np.bool_]  # One flag for each utterance.
 _DELTAS = 40  # Cepstra and their deltas, before LDA.
-_LEAST_PHONE_SECONDS = 0.03  # A third 20 ms state helps slow speech, but quick words cannot fit it.
-_RIDGE = 0.05  # Of the median variance, added to each of an encoder's in LDA.
+_STATES_PER_PHONE = 3
+_LEAST_PHONE_SECONDS = 0.04  # Where three frames last longer, the middle state may be skipped.
+_SKIP = -1.0
+_RIDGE = 0.1  # Of the median variance, added to each of an encoder's in LDA.
 _LEAST_REACH = 3
 # In frames.
 _SMOOTHING, _ENCODER_SMOOTHING, _SEMI_TIED_SMOOTHING = 20.0, 60.0, 300.0
@@ -123,8 +125,9 @@ class Training:
         mean, weight = self.workers.total(shards.channel_sums, self.clips).prior()
         self.projection = Projection(mean, weight, _affine(delta_projection(len(mean), _DELTAS)))
         self._project(1)
-        states_per_phone = math.ceil(round(_LEAST_PHONE_SECONDS / self._frame_seconds, 6))
-        self._tie(Tying.monophones(len(self._phones), states_per_phone))
+        tying = Tying.monophones(list(map(split_tone, self._phones)), _STATES_PER_PHONE)
+        too_long = _STATES_PER_PHONE * self._frame_seconds > _LEAST_PHONE_SECONDS
+        self._tie(replace(tying, skip=_SKIP) if too_long else tying)
         # All phones start alike, as the loud frames; silence starts as the quiet ones.
         both = self.workers.total(shards.loudness_moments, self.clips, self.features)
         halves = updates.single_gaussians(both, np.zeros(2, np.int32), _SMOOTHING)

@@ -47,12 +47,19 @@ class PlainHmm:
         _, word, variant, position, step, left, right = node
         tying, phones = self.task.tying, self.phones(word, variant)
         place = (position == 0) + 2 * (position == len(phones) - 1)
-        facts = int(tying.context[left]), int(tying.context[right]), place
-        at = tying.root[self.steps * phones[position] + step]
+        begins, ends = self._edges(word)
+        place &= begins + 2 * ends
+        phone = phones[position]
+        facts = int(tying.context[left]), int(tying.context[right]), place, int(tying.tone[phone])
+        at = tying.root[self.steps * tying.base[phone] + step]
         while at >= 0:
             yes = int(tying.members[at]) >> facts[tying.about[at]] & 1
             at = tying.yes[at] if yes else tying.no[at]
         return int(~at)
+
+    def _edges(self, word):
+        """Whether a label begins a word, and whether it ends one."""
+        return not (word or "").startswith("-"), not (word or "").endswith("-")
 
     def _copies(self, history, word, variant, position, left):
         rights = self.phones(word, variant)[position + 1 : position + 2]
@@ -68,15 +75,19 @@ class PlainHmm:
             paid, history = paid + graph.backoff_weight.item(history), graph.backoff_state[history]
         return []
 
-    def _openings(self, history, left):
+    def _openings(self, history, left, last=None):
         scale, penalty, pause = self.task.weights[:3]
-        for node in self._copies(history, None, 0, 0, left):
+        for node in self._copies(history, None, 0, 0, left) if self._edges(last)[1] else ():
             yield node, pause, ()
         for word, variants in self.task.dictionary.items():
             for target, weight in self._arcs(history, word):
                 for variant, (_, chance) in enumerate(variants):
                     for node in self._copies(target, word, variant, 0, left):
-                        yield node, scale * (weight + chance) - penalty, (word,)
+                        yield (
+                            node,
+                            scale * (weight + chance) - penalty * self._edges(word)[1],
+                            (word,),
+                        )
 
     def _moves(self, node):
         """(next node, weight, words begun) for every way on, including staying put."""
@@ -86,11 +97,13 @@ class PlainHmm:
         phones = self.phones(word, variant)
         if step < self.steps - 1:
             onward = [((history, word, variant, position, step + 1, left, right), 0.0, ())]
+            if step == 0 and word is not None and (skip := self.task.tying.skip) > -math.inf:
+                onward.append(((history, word, variant, position, 2, left, right), skip, ()))
         elif position + 1 < len(phones):
             copies = self._copies(history, word, variant, position + 1, phones[position])
             onward = [(copy, 0.0, ()) for copy in copies]
         else:
-            openings = self._openings(history, phones[-1])
+            openings = self._openings(history, phones[-1], word)
             onward = [
                 (to, weight, said)
                 for to, weight, said in openings

@@ -9,7 +9,7 @@ from phonotrellis.decoder.acoustic.gmm import Gmms
 from phonotrellis.decoder.acoustic.scorer import make_scorer
 from phonotrellis.decoder.acoustic.statistics import Occupancy, class_moments
 from phonotrellis.decoder.acoustic.transitions import TransitionModel
-from phonotrellis.decoder.acoustic.tying import PLACE, Tying
+from phonotrellis.decoder.acoustic.tying import TONE, Tying
 from phonotrellis.decoder.search.beam_search import Pruning, Search
 from phonotrellis.decoder.search.composition import explore_all
 from phonotrellis.decoder.search.forward_backward import forward_backward
@@ -48,25 +48,30 @@ def sample(random, gmms, states):
 
 
 def random_tying(random, steps):
-    """Trees that ask anything about either neighbour or the place. Phones may share a context."""
+    """Trees that ask anything. Phones may share a context, and two may differ only in tone."""
     questions, monophone_state = [], []
+    bases = random.choice([PHONES, PHONES - 1])
 
     def split_gaussians(number, depth):
         if not depth or random.random() < 0.25:
             monophone_state.append(number)
             return ~(len(monophone_state) - 1)
-        row = [random.integers(PLACE + 1), random.integers(1, 1 << PHONES)]
+        row = [random.integers(TONE + 1), random.integers(1, 1 << PHONES)]
         questions.append(row)
         at = len(questions) - 1
         row += split_gaussians(number, depth - 1), split_gaussians(number, depth - 1)
         return at
 
-    root = [split_gaussians(number, 3 * (number >= steps)) for number in range(PHONES * steps)]
+    root = [split_gaussians(number, 3 * (number >= steps)) for number in range(bases * steps)]
     about, members, yes, no = np.array(questions, np.int32).T.copy()
     context = np.minimum(np.arange(PHONES), random.choice([PHONES, PHONES - 2])).astype(np.int32)
-    return Tying(
-        context, np.int32(root), about, members.astype("i8"), yes, no, np.int32(monophone_state)
-    )
+    base, tone = np.minimum(np.arange(PHONES), bases - 1), np.arange(PHONES) % 2
+    trees = np.int32(root), about, members.astype("i8"), yes, no, np.int32(monophone_state)
+    return Tying(context, *trees, np.int32(base), np.int32(tone))
+
+
+def monophones(phones, steps):
+    return Tying.monophones([(phone, "") for phone in range(phones)], steps)
 
 
 def random_dictionary(random, more=3):

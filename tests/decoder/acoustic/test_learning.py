@@ -17,6 +17,7 @@ from tests.decoder.tasks import (
     PHONES,
     Task,
     moments_of,
+    monophones,
     occupancy_of,
     random_gmms,
     random_transitions,
@@ -42,7 +43,7 @@ def baum_welch(task, clips, passes):
 @pytest.mark.parametrize("seed", range(3))
 def test_the_likelihood_never_falls(seed, rotated):
     random = np.random.default_rng(seed)
-    task, tying = Task.random(random, seed), Tying.monophones(PHONES, STEPS)
+    task, tying = Task.random(random, seed), monophones(PHONES, STEPS)
     task = task.but(tying=tying, gmms=random_gmms(random, tying.monophone_state, rotated=rotated))
     task = task.but(transitions=random_transitions(random, PHONES * STEPS))
     _, totals = baum_welch(task, [task.noise(random, 80) for _ in range(20)], 10)
@@ -50,7 +51,7 @@ def test_the_likelihood_never_falls(seed, rotated):
 
 
 def test_a_flat_start_recovers_the_parameters():
-    random, tying = np.random.default_rng(0), Tying.monophones(PHONES, STEPS)
+    random, tying = np.random.default_rng(0), monophones(PHONES, STEPS)
     true = random_gmms(random, tying.monophone_state, most=1, spread=2.0)
     self_loop = random_transitions(random, true.states).self_loop
     spoken = [0, 1, 2, 3, 4, 2, 1, 0]
@@ -143,10 +144,10 @@ def test_trees_find_the_contexts_that_matter():
     planted = np.any([*planted, (monophone_state == 13) & (place & BEGINS > 0)], axis=0)
     means = (sounds + random.normal(0, 0.5, sounds.shape))[monophone_state] + 1.5 * planted[:, None]
     rows = np.arange(len(facts)).repeat(4)
-    monophones = Tying.monophones(phones, STEPS)
-    keys = trees.context_keys(facts, monophones)
+    untied = monophones(phones, STEPS)
+    keys = trees.context_keys(np.pad(facts, [(0, 0), (0, 1)]), untied)
     seen = trees.ContextMoments(keys, moments_of(random.normal(means[rows]), rows, len(facts)))
-    tying = trees.grow_trees(seen, monophones, phones * STEPS + 3, 50.0)
+    tying = trees.grow_trees(seen, untied, phones * STEPS + 3, 50.0)
     states = trees.tie(tying, keys)
     assert (
         len(set(zip(states, monophone_state, planted, strict=True)))
@@ -154,6 +155,18 @@ def test_trees_find_the_contexts_that_matter():
         == phones * STEPS + 3
     )
     np.testing.assert_array_equal(tying.monophone_state[states], monophone_state)
+
+
+def test_tones_share_a_state_unless_they_sound_different():
+    random = np.random.default_rng(0)
+    untied = Tying.monophones([("<sil>", ""), ("a", ""), ("a", "high"), ("b", "")], STEPS)
+    facts = np.array(list(product(range(STEPS, 2 * STEPS), [3], [3], [0], range(2))))
+    differs = (facts[:, 0] == STEPS + 1) & (facts[:, 4] == 1)
+    rows, keys = np.arange(len(facts)).repeat(100), trees.context_keys(facts, untied)
+    frames = random.normal(2.0 * differs[rows, None], size=(len(rows), 8))
+    seen = trees.ContextMoments(keys, moments_of(frames, rows, len(facts)))
+    states = trees.tie(trees.grow_trees(seen, untied, 3 * STEPS + 1, 50.0), keys)
+    assert (states[::2] == states[1::2]).tolist() == [True, False, True]
 
 
 def speaker_space(random):

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.special import logsumexp
@@ -5,6 +7,7 @@ from scipy.special import logsumexp
 from phonotrellis.decoder.acoustic.scorer import all_scores, make_scorer, path_scores
 from phonotrellis.decoder.search import beam_search
 from phonotrellis.decoder.search.composition import make_network
+from phonotrellis.lexicon.ngram.open_vocabulary import SpellingModel
 from tests.decoder.plain import PlainHmm
 from tests.decoder.tasks import Task, shares_table
 
@@ -61,6 +64,30 @@ def test_clips_in_one_pass_do_not_affect_each_other():
     assert np.isfinite(together.log_likelihood).tolist() == [True, False, False, True, True]
     tables = [shares_table(a.occupancy, len(clip)) for a, clip in zip(alone, clips, strict=True)]
     np.testing.assert_allclose(shares_table(together.occupancy, 60), np.vstack(tables), atol=1e-6)
+
+
+@KINDS
+@pytest.mark.parametrize("seed", range(3))
+def test_skipping_the_middle_state_equals_the_plain_decoder(seed, order):
+    task, frames, scores = case(seed, order, 16)
+    task = task.but(tying=replace(task.tying, skip=1.0))
+    expected = PlainHmm(task).viterbi(scores)[0]
+    assert_same_path(summary(task, task.search([frames])), expected)
+    assert expected[0] > PlainHmm(case(seed, order, 16)[0]).viterbi(scores)[0][0]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_an_open_vocabulary_equals_the_plain_decoder(seed):
+    task, frames, scores = case(seed, 2, 24, more=0)
+    spelling = SpellingModel.estimate(["1234", "221", "43", "3141"], tuple, 1.0)
+    graph = spelling.opened(task.graph)
+    pieces = zip(graph.words[graph.known :], graph.pieces, strict=True)
+    dictionary = {name: [((int(piece.letters),), 0.0)] for name, piece in pieces}
+    dictionary |= {word: [(ways[0][0], -4.0)] for word, ways in task.dictionary.items()}
+    task = task.but(graph=graph, dictionary=dictionary, weights=task.weights._replace(language=0.5))
+    expected = PlainHmm(task).viterbi(scores)[0]
+    assert_same_path(summary(task, task.search([frames])), expected)
+    assert any("-" in label for label in expected[2])
 
 
 @KINDS
