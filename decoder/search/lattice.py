@@ -88,7 +88,7 @@ class Lattice:
             paths = found[previous]
             if state == JOIN and word in found:
                 losers = {words: gap + lead for words, gap in found[word].items()}
-                merged = losers | {w: min(gap, losers.get(w, gap)) for w, gap in paths.items()}
+                merged = paths | {w: min(gap, paths.get(w, gap)) for w, gap in losers.items()}
                 paths = dict(sorted(merged.items(), key=lambda item: item[1])[:count])
             elif flags & CLOSES and word >= 0:
                 paths = {(*words, word): gap for words, gap in paths.items()}

@@ -83,11 +83,8 @@ class PlainHmm:
             for target, weight in self._arcs(history, word):
                 for variant, (_, chance) in enumerate(variants):
                     for node in self._copies(target, word, variant, 0, left):
-                        yield (
-                            node,
-                            scale * (weight + chance) - penalty * self._edges(word)[1],
-                            (word,),
-                        )
+                        cost = penalty * self._edges(word)[1]
+                        yield node, scale * (weight + chance) - cost, (word,)
 
     def _moves(self, node):
         """(next node, weight, words begun) for every way on, including staying put."""

@@ -10,7 +10,7 @@ def split(shared):
     """Ten minutes of Mboshi as a model, and some other sentences."""
     folder = shared / "corpora/mboshi"
     others = read_corpus(folder / "train.csv").utterances[-40:]
-    return train(folder / "train10.csv"), Corpus(others)
+    return train(folder / "train10.csv"), Corpus(others, ())
 
 
 def test_unseen_words_are_spelt_timed_and_marked(split):

@@ -70,7 +70,7 @@ def test_clips_in_one_pass_do_not_affect_each_other():
 @pytest.mark.parametrize("seed", range(3))
 def test_skipping_the_middle_state_equals_the_plain_decoder(seed, order):
     task, frames, scores = case(seed, order, 16)
-    task = task.but(tying=replace(task.tying, skip=1.0))
+    task = task.but(tying=replace(task.tying, skip=6.0))
     expected = PlainHmm(task).viterbi(scores)[0]
     assert_same_path(summary(task, task.search([frames])), expected)
     assert expected[0] > PlainHmm(case(seed, order, 16)[0]).viterbi(scores)[0][0]
