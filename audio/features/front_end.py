@@ -25,7 +25,7 @@ class Frames:
     starts: NDArray[np.float64]
     speech: NDArray[np.bool_]
     step: float
-    hidden: NDArray[np.float16]
+    hidden: NDArray[np.floating]
 
     def __len__(self) -> int:
         return len(self.starts)

@@ -5,6 +5,7 @@ in continuously spoken sentences", 1980.
 """
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,10 +14,11 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
+from phonotrellis.audio.features.cache import cache_folder, read_cache, write_cache
 from phonotrellis.audio.features.front_end import Frames
 from phonotrellis.audio.features.level import DECIBEL, measure_level
 from phonotrellis.audio.reading.samples import Samples
-from phonotrellis.errors import checked_array, checked_number, require
+from phonotrellis.errors import PhonotrellisError, checked_array, checked_number, require
 
 _WINDOW_SECONDS = 0.025
 _PREEMPHASIS = np.float32(0.97)
@@ -44,12 +46,17 @@ class Mfcc:
 
     @classmethod
     def at(cls, rate: int) -> "Mfcc":
-        """The front end for a sample rate. Models store its filters: librosa is slow to import."""
+        """The front end for a sample rate. Its filters are cached: librosa is slow to import."""
+        bank: Any = {"sr": rate, "n_fft": _fft_size(rate), "n_mels": _BANDS}
+        bank |= {"fmin": _LOWEST_HERTZ, "fmax": _HIGHEST_SHARE * rate / 2}
+        path = cache_folder() / "mel" / f"{'-'.join(map(str, bank.values()))}.npz"
+        with suppress(PhonotrellisError):
+            return cls.unpack({"rate": rate}, read_cache(path))
         from librosa.filters import mel
 
-        band: Any = {"fmin": _LOWEST_HERTZ, "fmax": _HIGHEST_SHARE * rate / 2}
-        filters = mel(sr=rate, n_fft=_fft_size(rate), n_mels=_BANDS, htk=True, norm=None, **band)
-        return cls(rate, np.ascontiguousarray(filters.T))
+        filters = np.ascontiguousarray(mel(htk=True, norm=None, **bank).T)
+        write_cache(path, {"filters": filters})
+        return cls(rate, filters)
 
     @classmethod
     def unpack(cls, settings: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> "Mfcc":

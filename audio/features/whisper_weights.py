@@ -2,13 +2,10 @@
 
 import json
 import os
-import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
-import platformdirs
-
+from phonotrellis.audio.features.cache import cache_folder, read_cache, write_cache
 from phonotrellis.audio.features.whisper import Arrays, WhisperEncoder, check_layers
 from phonotrellis.audio.features.whisper_checkpoint import STEM, Checkpoint
 from phonotrellis.audio.features.whisper_hub import HubFile, HubUnreachable
@@ -16,7 +13,7 @@ from phonotrellis.audio.features.whisper_quantising import quantise_layer, quant
 from phonotrellis.decoder.neural.linear import HEAD
 from phonotrellis.errors import PhonotrellisError
 
-__all__ = ["CHECKSUMS", "HubUnreachable", "cache_folder", "fetch_encoder"]
+__all__ = ["CHECKSUMS", "HubUnreachable", "fetch_encoder"]
 
 # What `Checkpoint.tensors` gives for the stem, and then for each layer.
 CHECKSUMS = {
@@ -73,7 +70,7 @@ def fetch_encoder(
         return _from_folder(Path(name_or_folder), layers)
     name = name_or_folder
     parts = _parts(name, layers, len(CHECKSUMS[name]) - 1)
-    found = {part: _read_cache(_cache_path(name, part)) for part in parts}
+    found = {part: read_cache(_cache_path(name, part)) for part in parts}
     if missing := [part for part in parts if not found[part]]:
         found |= _download(name, missing)
     with suppress(PhonotrellisError):
@@ -81,11 +78,6 @@ def fetch_encoder(
             return encoder
     # A file in the cache is sound, but is not the one that was put there.
     return _joined(name, _download(name, list(parts)))
-
-
-def cache_folder() -> Path:
-    """Where downloaded encoders are kept."""
-    return platformdirs.user_cache_path("phonotrellis", appauthor=False)
 
 
 def _parts(name: str, layers: int | None, most: int) -> range:
@@ -112,30 +104,12 @@ def _download(name: str, parts: list[int]) -> dict[int, Arrays]:
             if checksum != CHECKSUMS[name][part - STEM]:
                 raise PhonotrellisError(f"the download of {name} does not match its checksum")
             found[part] = _quantised(part, tensors)
-            _write_cache(_cache_path(name, part), found[part])
+            write_cache(_cache_path(name, part), found[part])
     return found
 
 
 def _cache_path(name: str, part: int) -> Path:
     return cache_folder() / name / f"{CHECKSUMS[name][part - STEM][:16]}-{_CACHE_FORMAT}.npz"
-
-
-def _read_cache(path: Path) -> Arrays:
-    """A part's arrays, or none if the file is absent or fails the zip format's checksums."""
-    try:
-        with open(path, "rb") as file, np.load(file, allow_pickle=False) as archive:
-            return dict(archive)
-    except Exception:  # Damage to a zip or to an array's header raises almost anything.
-        return {}
-
-
-def _write_cache(path: Path, arrays: Arrays) -> None:
-    """Put the file in place in one step. With nowhere to write, the next run downloads again."""
-    with suppress(OSError):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-            np.savez(Path(folder, path.name), **arrays)  # type: ignore[arg-type]
-            os.replace(Path(folder, path.name), path)
 
 
 def _from_folder(folder: Path, layers: int | None) -> WhisperEncoder:

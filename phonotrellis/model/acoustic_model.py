@@ -33,7 +33,7 @@ class Projection:
     def inputs(self, group: Sequence[Frames]) -> Iterator[Features]:
         """What the matrix multiplies, for recordings that share a microphone."""
         if self.from_encoder:
-            return (each.hidden.astype(np.float32) for each in group)
+            return (each.hidden.astype(np.float32, copy=False) for each in group)
         mean = channel_mean(group, self.prior_mean, self.prior_weight)
         reach = (len(self.matrix) - 1) // len(mean) // 2
         return (splice(each.values - mean, reach) for each in group)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from phonotrellis.audio.features.front_end import Frames, FrontEnd
+from phonotrellis.audio.features.front_end import FrontEnd
 from phonotrellis.audio.features.normalisation import ChannelSums
 from phonotrellis.audio.reading.sources import read_audio
 from phonotrellis.corpora import Utterance
@@ -34,6 +34,7 @@ from phonotrellis.errors import PhonotrellisError
 from phonotrellis.lexicon.word_graph import WordGraph
 from phonotrellis.model.acoustic_model import Features, Projection
 from phonotrellis.training.augmentation import Copy
+from phonotrellis.training.clips import Clips
 
 _LEAST_SHARE = 0.03  # Of a frame.
 _LEAST_SECONDS = 2.0  # Of speech, for a transform to teach the prior.
@@ -53,23 +54,6 @@ class Script:
     graph: WordGraph
     starts: NDArray[np.int32]
     pronunciations: Pronunciations
-
-
-@dataclass(frozen=True)
-class Clips:
-    """The frames of every utterance, then of each augmented copy of them, end to end."""
-
-    utterances: int
-    first_frame: NDArray[np.int64]
-    frames: Frames
-    problems: dict[int, str]
-
-    def span(self, clip: int) -> slice:
-        """Where a clip's frames lie."""
-        return slice(self.first_frame[clip], self.first_frame[clip + 1])
-
-    def __getitem__(self, clip: int) -> Frames:
-        return self.frames[self.span(clip)]
 
 
 class ShardFeatures(NamedTuple):
@@ -129,12 +113,7 @@ def read_clips(script: Script, front_end: FrontEnd, copies: Sequence[Copy]) -> C
         for copy in copies
         for number in range(len(audio))
     ]
-    return Clips(
-        len(script.utterances),
-        np.cumsum([0, *map(len, clips)]),
-        Frames.joined(clips),
-        problems,
-    )
+    return Clips.of(clips, len(script.utterances), problems)
 
 
 def survey(clips: Clips) -> tuple[NDArray[np.int64], dict[int, str]]:
@@ -152,7 +131,8 @@ def surveyed(
 
 def channel_sums(clips: Clips) -> ChannelSums:
     """What the utterances say about how recordings differ."""
-    speech = [clips[n].values[clips[n].speech].astype(float) for n in range(clips.utterances)]
+    own = map(clips.cepstra, range(clips.utterances))
+    speech = [each.values[each.speech].astype(float) for each in own]
     return ChannelSums.of(
         [frames for frames in speech if len(frames)], clips.frames.values.shape[1]
     )
@@ -167,7 +147,8 @@ def loudness_moments(clips: Clips, features: ShardFeatures) -> Moments:
 def project(clips: Clips, projection: Projection, copies: int) -> ShardFeatures:
     """The features of the first `copies` of the utterances, each clip on its own."""
     count = clips.utterances * copies
-    frames = np.concatenate([projection.features([clips[clip]])[0] for clip in range(count)])
+    read = clips.__getitem__ if projection.from_encoder else clips.cepstra
+    frames = np.concatenate([projection.features([read(clip)])[0] for clip in range(count)])
     return ShardFeatures(frames, clips.first_frame[: count + 1])
 
 

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
 
+from phonotrellis.audio.features.front_end import Frames
 from phonotrellis.training import non_speech
 from phonotrellis.training.augmentation import Copy
+from phonotrellis.training.clips import Clips
 
 
 @pytest.mark.parametrize("kind", sorted(set(non_speech.KINDS), key=lambda kind: kind.__name__))
@@ -22,3 +24,12 @@ def test_a_copy_depends_only_on_its_place_in_the_corpus(gun):
     for number in range(10):
         np.testing.assert_array_equal(copy.of(0, clips, number, 16000), made[number])
     np.testing.assert_array_equal(Copy().of(0, clips, 0, 16000), clips[0])
+
+
+def test_an_encoders_states_are_stored_in_a_byte_each_with_little_loss():
+    random = np.random.default_rng(0)
+    hidden = random.normal(random.normal(0, 5, 16), random.uniform(0.1, 3, 16), (300, 16))
+    whole = Frames(np.zeros((300, 2), "f4"), np.arange(300.0), np.ones(300, bool), 0.02, hidden)
+    clips = Clips.of([whole[:100], whole[:0], whole[100:]], 3, {})
+    assert clips.codes.nbytes + clips.frames.hidden.nbytes == hidden.size and not len(clips[1])
+    assert (abs(clips[2].hidden - hidden[100:]) <= 0.501 * clips.unit).all()
