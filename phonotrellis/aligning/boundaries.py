@@ -25,11 +25,12 @@ from phonotrellis.recognition.hypothesis import Hypothesis
 
 Ends = NDArray[np.float64]
 # Frames overlap and are far from independent, so their log-likelihoods are scaled down.
-_MODEL_SCALE, _PLAIN_SCALE = 0.06, 0.15
+_MODEL_SCALE, _PLAIN_SCALE = 0.06, 0.12
 _BEAM = 15.0
 _ROUNDS = 5
 _REACH = 6  # Frames that a boundary may move: plain Gaussians cannot tell music from speech.
-_CEPSTRA = 12
+_LAG = 1.0  # Frames by which an encoder's boundaries come late, as set against phoneticians'.
+_CEPSTRA, _CURVED = 12, 8
 _STATES = 3  # For each phone, however many the search has.
 _FEW_SECONDS = 20.0  # Gaussians fitted to less learn the search's errors, so need a better start.
 _SMOOTHING = 60.0  # Frames.
@@ -59,6 +60,9 @@ def _refine(group: Sequence[Hypothesis], acoustic: AcousticModel) -> list[Ends]:
     divided = [_redivided(path, finer * own, tying) for path, own in zip(paths, ends, strict=True)]
     paths, ends = [path for path, _ in divided], [own for _, own in divided]
     limits = [_limits(own, each, finer) for own, each in zip(ends, frames, strict=True)]
+    if acoustic.projection.from_encoder:
+        ends = [np.maximum(own - _LAG, low) for own, (low, _) in zip(ends, limits, strict=True)]
+        ends = [np.append(own[:-1], len(clip)) for own, clip in zip(ends, clips, strict=True)]
     for _ in range(_ROUNDS if finer > 1 else 1):  # Longer frames give a rougher start.
         gmms = _fitted(clips, paths, ends, len(acoustic.phones) * _STATES)
         ends = _averaged(ends, paths, gmms, TransitionModel.flat(gmms.states), clips, _PLAIN_SCALE)
@@ -90,10 +94,11 @@ def _redivided(path: NDArray[np.int32], ends: Ends, tying: Tying) -> tuple[NDArr
 
 
 def _plain(values: Features) -> Features:
-    """The first cepstra and their slopes, over the fewest frames that have one."""
+    """The first cepstra, with their slopes and curvatures over three frames."""
     cepstra = values.reshape(-1, Mfcc.size)
     padded = cepstra[np.arange(-1, len(cepstra) + 1).clip(0, len(cepstra) - 1), :_CEPSTRA]
-    return np.hstack([padded[1:-1], padded[2:] - padded[:-2]])
+    before, now, after = padded[:-2], padded[1:-1], padded[2:]
+    return np.hstack([now, after - before, (after + before - 2 * now)[:, :_CURVED]])
 
 
 def _fitted(
