@@ -60,5 +60,5 @@ def results_of(thing):
 @pytest.mark.parametrize("name", phonotrellis.__all__)
 def test_what_a_public_name_returns_is_public(name):
     returned = set(re.findall(r"\w+", str(results_of(getattr(phonotrellis, name)))))
-    inner = {"Table", "WordGraph", "Origin"}  # What passes between our own parts.
+    inner = {"Table", "WordGraph", "Origin", "Letters"}  # What passes between our own parts.
     assert not returned & in_source(r"^class ([A-Z]\w*)") - {*phonotrellis.__all__, *inner}
