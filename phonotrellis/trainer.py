@@ -27,7 +27,7 @@ from phonotrellis.training.long_recordings import cut_long
 from phonotrellis.training.material import choose_lexicon, gather
 from phonotrellis.training.report import amount, make_report
 from phonotrellis.training.screening import Screen
-from phonotrellis.training.scripts import deal
+from phonotrellis.training.scripts import as_heard, deal, word_counts
 from phonotrellis.training.stages import STAGES
 from phonotrellis.training.steps import Mask, Training
 
@@ -118,6 +118,8 @@ def train(
         training.chosen = screen.usable
         schedule.run(training, until, schedule.FINISH)
         acoustic, counts = training.acoustic_model(), training.variant_counts()
+        heard = workers.each(word_counts, training.scripts, training.alignment)
+        material = as_heard(material, heard)
     gmms = acoustic.final_gmms
     opening = f"Trained {gmms.states} states and {len(gmms.means)} Gaussians on"
     report = make_report(opening, acoustic, material, screen, training.visits, held_out)

@@ -70,7 +70,7 @@ def fetch_encoder(
         return _from_folder(Path(name_or_folder), layers)
     name = name_or_folder
     parts = _parts(name, layers, len(CHECKSUMS[name]) - 1)
-    found = {part: read_cache(_cache_path(name, part)) for part in parts}
+    found: dict[int, Arrays] = {n: read_cache(_cache_path(name, n)) for n in parts}
     if missing := [part for part in parts if not found[part]]:
         found |= _download(name, missing)
     with suppress(PhonotrellisError):

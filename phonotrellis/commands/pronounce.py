@@ -40,7 +40,8 @@ def command(
         raise click.UsageError("give only one of --lexicon, --model and --letters or --spelling")
     if letters or spelling:
         rules = Spelling.read(spelling) if spelling else Spelling()
-        known, g2p, phones = Lexicon(), G2p(spelling=rules.to_arrays()), None
+        known, phones = Lexicon(letters=rules.letters), None
+        g2p = G2p(spelling=rules.to_arrays())
     elif lexicon:
         known, g2p, phones = Lexicon.read(lexicon), G2p(), None
     else:
@@ -58,7 +59,7 @@ def command(
     words = [each for each in dict.fromkeys(found) if not (missing and each in known)]
     guesses = g2p.guess(words, known, phones)
     entries = {each: known.get(each) or guesses.get(each, ()) for each in words}
-    click.echo(Lexicon(entries).to_text(), nl=False)
+    click.echo(Lexicon(entries, letters=known.letters).to_text(), nl=False)
     if known and guesses and not missing:
         listed = " ".join(list(guesses)[:20]) + " ... (--missing prints them)" * (len(guesses) > 20)
         log.info("guessed: %s", listed)

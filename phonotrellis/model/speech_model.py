@@ -122,7 +122,8 @@ class Model:
         words = list(dict.fromkeys(words))
         guesses = self.g2p.guess(words, self.lexicon, self.acoustic.phones)
         known = {word: self.lexicon.get(word) or guesses.get(word) for word in words}
-        return Lexicon({word: variants for word, variants in known.items() if variants})
+        found = {word: variants for word, variants in known.items() if variants}
+        return Lexicon(found, letters=self.lexicon.letters)
 
     def opened(self, share: float) -> "Model":
         """The model with a vocabulary that is open to a `share` of new words, if it can spell."""

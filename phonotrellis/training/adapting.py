@@ -22,7 +22,7 @@ from phonotrellis.training.long_recordings import cut_long
 from phonotrellis.training.material import gather
 from phonotrellis.training.report import Report, make_report
 from phonotrellis.training.screening import Screen
-from phonotrellis.training.scripts import deal
+from phonotrellis.training.scripts import as_heard, deal, word_counts
 
 _PRIOR_FRAMES, _SHIFT_PRIOR_FRAMES = 10.0, 4.0
 _MOST_FRAMES = 100_000  # For the transform, which has learnt all that it can long before.
@@ -63,6 +63,7 @@ def adapt(model: Model, corpus: Corpus, workers: Workers) -> tuple[Model, Report
             work = clips, alignment, projection, old.gmms.states
             adapted = _regressed(projection, old.gmms, *workers.total(shards.lda_statistics, *work))
             features = workers.keep(shards.project, clips, adapted, 1)
+    material = as_heard(material, workers.each(word_counts, scripts, alignment))
     moments, tally, _ = workers.total(shards.accumulate, features, alignment, gmms, False)
     gmms = map_means(_shifted(gmms, moments), moments, _PRIOR_FRAMES)
     if prior:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from phonotrellis.lexicon.ngram.model import NgramModel
 from phonotrellis.lexicon.pronunciation.dictionary import Lexicon
+from phonotrellis.lexicon.text.tags import SPOKEN_NOISE
 from phonotrellis.model.acoustic_model import AcousticModel
 from phonotrellis.model.speech_model import Model
 from phonotrellis.recognition.tasks import pronouncing
@@ -56,7 +57,7 @@ def finished(model: Model) -> Model:
     """
     model = pronouncing(model, model.language.words)
     if model.g2p.spelling:
-        names, kept = model.acoustic.phones, set(model.lexicon.phones)
+        names, kept = model.acoustic.phones, {*model.lexicon.phones, SPOKEN_NOISE}
         names = tuple(name if name in kept or not n else f"<{n}>" for n, name in enumerate(names))
         model = replace(model, acoustic=replace(model.acoustic, phones=names))
     return model

@@ -200,6 +200,15 @@ def test_an_orthography_s_own_letters_come_back_from_training(corpus, demo, tmp_
     assert [phone.phone for phone in gun.phones] == ["ǃ", letter["AH"], "ː"]
 
 
+def test_the_language_model_learns_the_readings_that_were_said(shared):
+    an4 = shared / "corpora/an4"
+    speakers = sorted((an4 / "train").iterdir())[:6]
+    digits = shared / "cases/transcripts/digits"
+    trained = train(*speakers, digits, lexicon=an4 / "an4.dic", until="mono")
+    bigrams = trained.language_model.to_arpa()
+    assert "two two" in bigrams and "two hundred" not in bigrams
+
+
 def test_labelled_speakers_are_trained_as_themselves(join, clips, tmp_path):
     speech, names = join([clips[1], clips[17], clips[2], clips[18]]), ["Ann", "Bob"] * 2
     lines = (f"{name}: {text}" for name, text in zip(names, speech.texts, strict=True))

@@ -35,6 +35,7 @@ def test_pronounce_looks_up_guesses_and_names_failures(cli, write):
 
 def test_pronounce_by_spelling(cli, write):
     assert cli("pronounce", "Ngoma", "--spelling", write("ng ŋ")).stdout == "ngoma ŋ o m a\n"
+    assert cli("pronounce", "!aT", "--spelling", write("! ǃ\nT ʈ\nt t")).stdout == "!aT ǃ a ʈ\n"
 
 
 def test_the_version_is_printed_installed_or_not(cli):
