@@ -22,7 +22,7 @@ import soxr
 from numpy.typing import NDArray
 from scipy import signal
 
-from phonotrellis import Lexicon, NgramModel, Result, Utterance, read_corpus, train
+from phonotrellis import Corpus, Lexicon, NgramModel, Result, Utterance, read_corpus, train
 from phonotrellis.audio.features.choosing import DEFAULT_ENCODER
 from phonotrellis.lexicon.text.normalising import normalise, read_sentences
 from phonotrellis.model.built_in import FOLDER, save_english
@@ -162,7 +162,8 @@ def main(corpora: Path, folder: Path = FOLDER) -> None:
     lexicon = Lexicon.read(corpora / "cmudict.dict")
     folders = corpora / "librispeech/train", corpora / "an4/train"
     utterances = list(read_corpus(*folders).utterances)
-    aligned = list(train(*folders, lexicon=lexicon, until="mono").align_files(*folders))
+    aligner = train(Corpus(tuple(utterances[::5]), ()), lexicon=lexicon, until="mono")
+    aligned = list(aligner.align_files(*folders))
     lm = language(corpora, utterances, lexicon)
     cepstral = trained("mfcc", utterances, aligned, lexicon=lexicon, lm=lm)
     encoded = trained(DEFAULT_ENCODER, utterances, aligned, lexicon=lexicon, lm=lm)

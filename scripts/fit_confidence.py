@@ -20,7 +20,7 @@ from phonotrellis.training.holding_out import judged
 
 def examples(recognizer, corpus):
     """The evidence for each word that is recognised, and whether it is right."""
-    decoder, rows, right = recognizer._decoder, [], []
+    decoder, rows, right = recognizer.using(open_vocabulary=False)._decoder, [], []
     for each in corpus.utterances:
         hypothesis = passes.decode(decoder, next(Recording(decoder.acoustic, each).pieces()))
         if words := decoder.words(hypothesis.lattice):
