@@ -19,14 +19,13 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
-from measuring import CORPORA, as_wav, kaldi, ours, run
+from measuring import CORPORA, RUSSIAN, as_wav, kaldi, ours, run, russian_sentences
 from rapidfuzz.distance import Levenshtein
 
 from phonotrellis.corpora.annotations import read_annotations
 from phonotrellis.lexicon.text.normalising import normalise
 
 AN4, EMODB = CORPORA / "an4", CORPORA / "emodb"
-RUSSIAN = Path("/usr/share/festival/voices/russian/msu_ru_nsh_clunits")
 REPORTED_SPEAKERS = "12", "13", "14", "15", "16"
 SLACK_SECONDS = 0.02
 # Russian letters and festvox-ru's phones in broad classes, without voicing or vowel quality.
@@ -130,13 +129,12 @@ def labelled_words(name, text):
 
 def join_russian(path, first):
     """Write two minutes of sentences as one recording. Returns the labels' times for its words."""
-    lines = re.findall(r'(ru_\d+) "(.*)"', (RUSSIAN / "etc/txt.done.data").read_text("utf-8"))
     edges, texts = [], []
     with soundfile.SoundFile(path, "w", 16000, 1, "PCM_16") as sound:
-        for name, text in lines[first:]:
+        for name, text in russian_sentences()[first:]:
             if sound.frames >= 120 * 16000:
                 break
-            texts.append(text.replace("+", ""))
+            texts.append(text)
             edges.append(sound.frames / 16000 + labelled_words(name, texts[-1]))
             sound.write(soundfile.read(RUSSIAN / f"wav/{name}.wav", dtype="int16")[0])
     path.with_suffix(".txt").write_text(" ".join(texts), "utf-8")

@@ -1,7 +1,9 @@
 """What the benchmarks share: where the data lies, and what a whole process costs."""
 
+import csv
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -14,12 +16,14 @@ import numpy as np
 import soundfile
 from scipy.stats import rankdata
 
-from phonotrellis import read_corpus
+from phonotrellis import Corpus, read_corpus
+from phonotrellis.lexicon.text.normalising import normalise
 from phonotrellis.training.holding_out import judged
 
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = Path(os.environ.get("PHONOTRELLIS_SHARED", ROOT.parent / "shared"))
 CORPORA = SHARED / "corpora"
+RUSSIAN = Path("/usr/share/festival/voices/russian/msu_ru_nsh_clunits")  # Debian's festvox-ru.
 OURS = [sys.executable, "-m", "phonotrellis"]
 RUNS = 4
 
@@ -115,6 +119,19 @@ def as_wav(corpus, folder, copies=1):
     return folder
 
 
+def manifest(path, rows):
+    """Write rows of path, text and speaker."""
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([("path", "text", "speaker"), *rows])
+    return path
+
+
+def russian_sentences():
+    """The name and the text of each, without the marks of stress."""
+    text = (RUSSIAN / "etc/txt.done.data").read_text("utf-8")
+    return re.findall(r'(ru_\d+) "(.*)"', text.replace("+", ""))
+
+
 class Errors(NamedTuple):
     """Word errors, in so many words."""
 
@@ -135,8 +152,9 @@ def errors(reference, heard):
 
 def confidence(corpus, results):
     """A line about how well the words' confidences tell right from wrong, and how true they are."""
-    pairs = zip(results, read_corpus(corpus).utterances, strict=True)
-    right = np.concatenate([judged(a.text.split(), b.text.lower().split()) for a, b in pairs])
+    corpus = corpus if isinstance(corpus, Corpus) else read_corpus(corpus)
+    pairs = zip(results, corpus.utterances, strict=True)
+    right = np.concatenate([judged(a.text.split(), normalise(b.text)) for a, b in pairs])
     chances = np.array([word.confidence for each in results for word in each.words])
     area = (rankdata(chances)[right > 0].mean() - (right.sum() + 1) / 2) / (1 - right).sum()
     gaps = np.bincount((chances * 10).astype(int).clip(0, 9), chances - right)

@@ -6,25 +6,23 @@ commands  errors on Speech Commands
 fsdd      errors on FSDD's official split
 ten       errors on LibriSpeech's dev hour, from ten minutes of training
 books     LibriSpeech: training on five hours, and decoding the dev hour
-held-out  training's own report on Mboshi, beside the errors and confidence on its test set
 
 Each case runs for the default features and for cepstra. Times are of whole processes on one core.
 KALDI_BIN names the folder of Kaldi's programs.
 """
 
 import argparse
-import csv
 import tempfile
 from collections import Counter
 from itertools import product
 from pathlib import Path
 
-from measuring import CORPORA, as_wav, confidence, errors, kaldi, ours, warm_up
+from measuring import CORPORA, as_wav, errors, kaldi, manifest, ours, warm_up
 
-from phonotrellis import read_corpus, score, train
+from phonotrellis import read_corpus
 
 AN4, FSDD, BOOKS = CORPORA / "an4", CORPORA / "fsdd", CORPORA / "librispeech"
-COMMANDS, MBOSHI = CORPORA / "commands", CORPORA / "mboshi"
+COMMANDS = CORPORA / "commands"
 AN4_WORDS, ENGLISH = ("--lexicon", AN4 / "an4.dic"), ("--lexicon", CORPORA / "cmudict.dict")
 TRIGRAM = "--lm", CORPORA / "books/trigram.arpa.gz"
 ONE = "--jobs", 1
@@ -35,13 +33,6 @@ BOOKS_SEARCH = "--beam", 11, "--lm-weight", 15  # Kaldi's.
 def compare(what, own, peer=None):
     ratio = f"; Kaldi {peer}; {peer.cpu / own.cpu:.1f} times faster" if peer else ""
     print(f"{what}: {own}{ratio}", flush=True)
-
-
-def manifest(path, utterances):
-    with path.open("w", newline="", encoding="utf-8") as file:
-        rows = [(each.path, each.text.strip(), each.speaker) for each in utterances]
-        csv.writer(file).writerows([("path", "text", "speaker"), *rows])
-    return path
 
 
 def race(folder, name, train, test, words, peer, lm=(), kaldi_train=(), kaldi_decode=()):
@@ -68,24 +59,29 @@ def adapted(test, found, *options):
         compare(f"  with --adapt, {errors(test, cost.output)}", cost)
 
 
+def two_cores(found, train, decode):
+    model, training, decoding = found[FEATURES[0]]
+    both = ours("train", *train, "--features", FEATURES[0], "--out", model, "--jobs", 2)
+    two = ours("decode", *decode, "--model", model, "--jobs", 2)
+    gains = training.wall / both.wall, decoding.wall / two.wall
+    print("two cores against one: training {:.2f}, decoding {:.2f}".format(*gains), flush=True)
+
+
 def an4(folder, peer):
     train, hour = as_wav(AN4 / "train", folder / "train"), as_wav(AN4 / "test", folder / "hour", 10)
     found = race(folder, "an4", train, hour, AN4_WORDS, peer)
     adapted(hour, found)
-    model, training, decoding = found[FEATURES[0]]
-    both = ours("train", train, *AN4_WORDS, "--features", FEATURES[0], "--out", model, "--jobs", 2)
-    two = ours("decode", hour, "--model", model, "--jobs", 2)
-    gains = training.wall / both.wall, decoding.wall / two.wall
-    print("two cores against one: training {:.2f}, decoding {:.2f}".format(*gains))
+    two_cores(found, (train, *AN4_WORDS), (hour,))
 
 
 def folds(folder, _):
     utterances, counts = read_corpus(AN4 / "train").utterances, Counter()
+    rows = [(each.path, each.text.strip(), each.speaker) for each in utterances]
     speakers, model = sorted({each.speaker for each in utterances}), folder / "fold.model"
     for features, fold in product(FEATURES, range(5)):
         held = speakers[fold::5]
-        train = manifest(folder / "train.csv", [u for u in utterances if u.speaker not in held])
-        test = manifest(folder / "test.csv", [u for u in utterances if u.speaker in held])
+        train = manifest(folder / "train.csv", [row for row in rows if row[2] not in held])
+        test = manifest(folder / "test.csv", [row for row in rows if row[2] in held])
         ours("train", train, *AN4_WORDS, "--features", features, "--out", model)
         for way in [(), ("--adapt",)] if features == "mfcc" else [()]:
             heard = ours("decode", test, "--model", model, *way).output
@@ -111,21 +107,12 @@ def books(folder, peer):
     sizes = "--leaves", 2500, "--gaussians", 15000
     found = race(folder, "books", train, dev, ENGLISH, peer, TRIGRAM, sizes, BOOKS_SEARCH)
     adapted(dev, found, *TRIGRAM)
-
-
-def held_out(*_):
-    test = MBOSHI / "test.csv"
-    for features, name in product(FEATURES, ["train.csv", "train10.csv"]):
-        recognizer = train(MBOSHI / name, features=features)
-        results = list(recognizer.decode_files(test))
-        real = score(test, results)
-        print(f"{name}, {features}: {recognizer.report.held_out}")
-        print(f"  test: {real.wer:.1%} and {real.cer:.1%}; {confidence(test, results)}", flush=True)
+    two_cores(found, (train, *ENGLISH), (dev, *TRIGRAM))
 
 
 def main():
-    every = an4, folds, commands, fsdd, ten, books, held_out
-    cases = {case.__name__.replace("_", "-"): case for case in every}
+    every = an4, folds, commands, fsdd, ten, books
+    cases = {case.__name__: case for case in every}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("cases", nargs="+", choices=cases)
     parser.add_argument("--no-kaldi", action="store_true", help="measure phonotrellis alone")
