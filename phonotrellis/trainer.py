@@ -96,7 +96,7 @@ def train(
         _log.info("reading %s", amount(material, np.ones(len(material.utterances), bool)))
         copies = schedule.copies(until, front_end)
         fixed = front_end, lowest_rate, material.phones, copies
-        training = Training(workers, deal(material), *fixed)
+        training = Training(workers, deal(material), *fixed, with_trees=until != STAGES[0])
         screen = Screen(material, training.lengths, training.problems)
         held, whole_speakers = holding_out.choose(material)
         _run_stages(training, schedule.stages(until, front_end), screen, held, checkpoint)

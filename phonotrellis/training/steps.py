@@ -74,9 +74,13 @@ class Training:
         lowest_rate: int,
         phones: tuple[str, ...],
         copies: Sequence[Copy],
+        *,
+        with_trees: bool = True,
     ) -> None:
         self.workers, self.scripts, self._plan = workers, workers.column(scripts), copies
         self._front_end, self._lowest_rate, self._phones = front_end, lowest_rate, phones
+        # Only trees can tell apart the tones that share a phone's states.
+        self._bases = [split_tone(phone) if with_trees else (phone, "") for phone in phones]
         self.clips = workers.keep(shards.read_clips, self.scripts, front_end, copies)
         self.lengths, self.problems = shards.surveyed(workers.each(shards.survey, self.clips))
         self._fmllr_prior: FmllrPrior | None = None
@@ -125,7 +129,7 @@ class Training:
         mean, weight = self.workers.total(shards.channel_sums, self.clips).prior()
         self.projection = Projection(mean, weight, _affine(delta_projection(len(mean), _DELTAS)))
         self._project(1)
-        tying = Tying.monophones(list(map(split_tone, self._phones)), _STATES_PER_PHONE)
+        tying = Tying.monophones(self._bases, _STATES_PER_PHONE)
         too_long = _STATES_PER_PHONE * self._frame_seconds > _LEAST_PHONE_SECONDS
         self._tie(replace(tying, skip=_SKIP) if too_long else tying)
         # All phones start alike, as the loud frames; silence starts as the quiet ones.
