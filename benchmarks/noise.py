@@ -37,6 +37,11 @@ def babble(count, random):
     return sum(_excerpt(voice, count, random) for voice in _voices())
 
 
+def voice(count, random):
+    """`count` samples of one person who reads, as on a television."""
+    return _excerpt(_voices()[random.integers(_VOICES)], count, random)
+
+
 def brown_and_hum(count, random):
     """`count` samples of noise that falls 6 dB an octave above 25 Hz, and as much 50 Hz hum."""
     brown = lfilter([1], [1, -0.99], random.standard_normal(count + RATE // 10))[RATE // 10 :]

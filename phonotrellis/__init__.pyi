@@ -52,6 +52,7 @@ from .recognition.tasks import Options as Options
 from .recognizer import Recognizer as Recognizer
 from .results import Alternative as Alternative
 from .results import Match as Match
+from .results import Nearest as Nearest
 from .results import Phone as Phone
 from .results import Result as Result
 from .results import Slot as Slot

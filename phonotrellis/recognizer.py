@@ -2,9 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterator
-from dataclasses import replace
-from functools import cached_property, partial
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, Unpack, cast
 
 import numpy as np
@@ -27,12 +25,10 @@ from phonotrellis.parallel.workers import one_thread_each
 from phonotrellis.recognition import passes, tasks
 from phonotrellis.recognition.batches import Job, as_corpus, run_batch
 from phonotrellis.recognition.decoder import Decoder
-from phonotrellis.recognition.decoding import Decoding, Reader
-from phonotrellis.recognition.intents import with_intents
+from phonotrellis.recognition.decoding import Recognising
 from phonotrellis.recognition.recordings import AudioLike, Recording
-from phonotrellis.recognition.rejection import THRESHOLD, Rejector
+from phonotrellis.recognition.searches import Searches
 from phonotrellis.recognition.tasks import Options, PathLike
-from phonotrellis.recognition.transcribing import transcribe
 from phonotrellis.results import Result
 
 if TYPE_CHECKING:
@@ -59,7 +55,8 @@ class Recognizer:
         self, model: Model, options: Options | None = None, report: "Report | None" = None
     ) -> None:
         self._options, self.report = tasks.checked(options or {}), report
-        self._model, self._graph, self._keywords = tasks.prepare(model, self._options)
+        self._searches = Searches(*tasks.prepare(model, self._options), self._options)
+        self._model = self._searches.model
 
     @classmethod
     def load(
@@ -88,7 +85,8 @@ class Recognizer:
         """The same acoustic model, with other words, weights, language model or grammar.
 
         Args:
-            options: See `Options`. Those not given stay as they are.
+            options: See `Options`. Those not given stay as they are. `wake=None` drops the
+                wake phrases.
         """
         given = tasks.checked(options)
         dropped: tuple[str, ...] = (
@@ -96,6 +94,10 @@ class Recognizer:
         )
         if given.keys() & set(tasks.LANGUAGES) - {"lm", "text"}:
             dropped += ("open_vocabulary",)
+        if "keywords" in given or "wake" in options:
+            dropped += ("wake",)
+        if "wake" in given:
+            dropped += ("keywords",)
         return Recognizer(self._model, self._lasting(*dropped) | given)
 
     def save(self, path: PathLike) -> None:
@@ -159,7 +161,7 @@ class Recognizer:
 
     def decode_files(
         self,
-        *paths: PathLike | Corpus,
+        *paths: PathLike | Iterable[PathLike] | Corpus,
         tier: TierNames = None,
         adapt: bool = False,
         nbest: int = 0,
@@ -172,7 +174,7 @@ class Recognizer:
         A file that cannot be used is logged, and its result has an `error`.
 
         Args:
-            paths: Files, folders and manifests, or one `Corpus`.
+            paths: Files, folders and manifests, a list of them, or one `Corpus`.
             tier: The TextGrid or ELAN tiers to use: names, or patterns.
             adapt: Whether each speaker's files are adapted to together.
             nbest: How many of the best transcripts to list.
@@ -264,12 +266,13 @@ class Recognizer:
 
         Args:
             rate: The sample rate of samples, in hertz.
-            pause: The seconds of quiet that end an utterance.
+            pause: The seconds of quiet that end an utterance. Where a grammar may go on, twice
+                that is needed, and where it must, three times.
             keep: Whether `finish` repeats the results already given. If not, memory stays flat.
         """
         from phonotrellis.recognition.streaming import Stream
 
-        return Stream(self._decoder, self._read, rate, pause, keep)
+        return Stream(self, rate, pause, keep)
 
     def explain(
         self,
@@ -291,7 +294,7 @@ class Recognizer:
 
         recording = Recording(self._model.acoustic, audio, rate, channel)
         with one_thread_each():
-            return explain(self._model, self._decoder, self._read, recording, versus)
+            return explain(self._model, self._decoder, self._searches.read, recording, versus)
 
     def hmm(self) -> "HMM":
         """The composed graph as a general HMM, whose observations are `features`."""
@@ -311,25 +314,9 @@ class Recognizer:
         with one_thread_each():
             return np.concatenate([none, *(passes.decode(decoder, p).features for p in pieces)])
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: v for name, v in vars(self).items() if name not in ("_decoder", "_read")}
-
-    @cached_property
+    @property
     def _decoder(self) -> Decoder:
-        if self._options.get("phones"):
-            return tasks.phone_decoder(self._model, self._options)
-        return tasks.word_decoder(self._model, self._graph, self._options, self._keywords)
-
-    @cached_property
-    def _read(self) -> Reader:
-        if self._graph is None and not self._keywords:
-            return partial(transcribe, self._decoder)
-        threshold = self._options.get("threshold")
-        phones = tasks.phone_decoder(self._model, {})
-        rejector = Rejector(
-            self._decoder, phones, THRESHOLD if threshold is None else threshold, self._keywords
-        )
-        return with_intents(rejector, self._graph)
+        return self._searches.decoder
 
     def _lasting(self, *dropped: str) -> Options:
         """The options that are not part of the model by now."""
@@ -337,13 +324,10 @@ class Recognizer:
         kept = {name: value for name, value in self._options.items() if name not in spent}
         return cast(Options, kept)
 
-    def _decoding(self, adapt: bool, nbest: int, channel: int | None = None) -> Decoding:
+    def _decoding(self, adapt: bool, nbest: int, channel: int | None = None) -> Recognising:
         if not 0 <= nbest <= _MOST_ALTERNATIVES:
             raise PhonotrellisError(f"nbest is {nbest}; it must be from 0 to {_MOST_ALTERNATIVES}")
-        decoder = self._decoder
-        if nbest > 1:
-            decoder = replace(decoder, config=decoder.config.for_nbest())
-        return Decoding(decoder, self._read, adapt, nbest, channel)
+        return self._searches.job(adapt, nbest, channel)
 
 
 def _only(results: list[Result]) -> Result:

@@ -53,6 +53,14 @@ class Alternative:
 
 
 @dataclass(frozen=True)
+class Nearest:
+    """The `text` of a sentence that was rejected, and the `score` that fell below the threshold."""
+
+    text: str
+    score: float
+
+
+@dataclass(frozen=True)
 class Slot:
     """One filling of a grammar's slot.
 
@@ -118,6 +126,8 @@ class Result:
         channel: The utterance's channel, from 1, where the corpus or the caller chose one.
         start: The time at which an interval begins.
         matches: Under a JSGF grammar, the intent and slots of each sentence, in order.
+        nearest: What a grammar or a phrase list rejected, if anything. Of several, the best.
+        wake: The wake phrase that came before the words, as one word. Of several, the first.
     """
 
     words: tuple[Word, ...] = ()
@@ -133,6 +143,8 @@ class Result:
     channel: int | None = None
     start: float = 0.0
     matches: tuple[Match, ...] = ()
+    nearest: Nearest | None = None
+    wake: Word | None = None
 
     @property
     def text(self) -> str:
@@ -183,6 +195,7 @@ class Result:
             One result with all the words and matches, the summed scores and a joint N-best list.
         """
         parts = list(parts)
+        rejected = (part.nearest for part in parts if part.nearest)
         return cls(
             words=tuple(_ending_by(word, duration) for part in parts for word in part.words),
             duration=duration,
@@ -201,6 +214,8 @@ class Result:
                 for part in parts
                 for match in part.matches
             ),
+            nearest=max(rejected, key=lambda each: each.score, default=None),
+            wake=next((part.wake for part in parts if part.wake), None),
         )
 
 

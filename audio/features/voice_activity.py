@@ -68,6 +68,12 @@ class _Frame(NamedTuple):
     vowel: float  # The lowest band, if the level is sustained, or _SILENT.
 
 
+def check_pause(pause: float) -> None:
+    """Refuse a senseless length for the pause that ends a segment."""
+    if not 0.1 <= pause <= 10:
+        raise PhonotrellisError(f"pause is {pause}; it must be from 0.1 to 10 seconds")
+
+
 class Endpointer:
     """Cuts a stream of samples at `rate` into segments, looking only at the past.
 
@@ -78,8 +84,7 @@ class Endpointer:
     """
 
     def __init__(self, rate: int, *, pause: float = PAUSE_SECONDS, start: float = 0.0) -> None:
-        if not 0.1 <= pause <= 10:
-            raise PhonotrellisError(f"pause is {pause}; it must be from 0.1 to 10 seconds")
+        check_pause(pause)
         self._rate, self._start, self._step = rate, start, round(rate * FRAME_SECONDS)
         self._pause = _frames(pause)
         self._tail = min(_TAIL, self._pause // 2)
@@ -99,6 +104,11 @@ class Endpointer:
         if not self._open:
             return None
         return self._first, self._first + len(self._held) - max(0, self._quiet - self._tail)
+
+    @property
+    def held_from(self) -> float:
+        """The time of the first sample that has been neither given out nor dropped."""
+        return self._start + self._first * self._step / self._rate
 
     @property
     def pausing(self) -> bool:
@@ -237,7 +247,7 @@ class Endpointer:
 
     def _piece(self, count: int) -> Piece:
         samples = np.concatenate([self._spare[:0], *(each.samples for each in self._held[:count])])
-        return Piece(self._start + self._first * self._step / self._rate, samples)
+        return Piece(self.held_from, samples)
 
 
 def _low(levels: Sequence[float]) -> float:

@@ -26,6 +26,8 @@ from phonotrellis.lexicon.grammar.automaton import (
 )
 from phonotrellis.lexicon.grammar.collector import uncollected
 from phonotrellis.lexicon.grammar.expansions import (
+    DICTATION,
+    GARBAGE,
     Choice,
     Expansion,
     Range,
@@ -50,7 +52,7 @@ _MAX_FILES = 100
 _MAX_DEPTH = 1000
 _MAX_COPIES = 50_000
 _JSGF_TEXT = re.compile(r"\A\ufeff?\s*+#\s*+JSGF\s|<[^<>\s]++>\s*+=", re.IGNORECASE)
-_ANY_SPEECH = {"GARBAGE": "<GARBAGE>", "DICTATION": "<DICTATION>", "[unk]": "[unk]"}
+_ANY_SPEECH = {"GARBAGE": GARBAGE, "DICTATION": DICTATION, "[unk]": GARBAGE}
 UNKNOWN_SPEECH = re.compile(r"\[unk\]", re.IGNORECASE)  # Vosk's name for any other speech.
 
 
@@ -125,26 +127,16 @@ def read_phrase_lines(
     if text.lstrip().upper().startswith("#JSGF"):
         raise PhonotrellisError(f"{path}: this is a JSGF grammar, not a list; use --grammar")
     lines = (line for line in text.splitlines() if not line.lstrip().startswith("#"))
-    phrases = [
-        (" ".join(line.split()), words)
-        for line in without_unknown(lines, f"{path}: ")
-        if (words := normalise(line, known))
-    ]
+    phrases = [(" ".join(line.split()), said) for line in lines if (said := as_phrase(line, known))]
     if not phrases:
         raise PhonotrellisError(f"{path}: no phrases; write one on each line")
     return phrases
 
 
-def without_unknown(phrases: Iterable[str], where: str = "") -> Iterator[str]:
-    """Leave out the phrase `[unk]`, since rejection already deals with any other speech."""
-    for phrase in phrases:
-        if not UNKNOWN_SPEECH.search(phrase):
-            yield phrase
-        elif normalise(UNKNOWN_SPEECH.sub(" ", phrase)):
-            raise PhonotrellisError(
-                f"{where}[unk] cannot be part of a phrase, as in {phrase.strip()[:60]!r};"
-                " list the words that may be said there"
-            )
+def as_phrase(line: str, known: Container[str] = ()) -> list[str]:
+    """Return a line's words, with garbage for `[unk]`. That alone is left to rejection."""
+    parts = [normalise(part, known) for part in UNKNOWN_SPEECH.split(line)]
+    return [word for part in parts for word in (GARBAGE, *part)][1:] if any(parts) else []
 
 
 @uncollected()
@@ -212,17 +204,18 @@ class _Library:
             found = list(self.imported(path).get(reference.name, {}).items())
         if len(found) == 1:
             return found[0]
-        if not found and reference.name in _ANY_SPEECH:
-            raise PhonotrellisError(
-                f"{path}:{reference.line}: {_ANY_SPEECH[reference.name]} is not supported;"
-                " list the words that may be said there"
-            )
         cause = (
             "could be any of several imported rules; put its grammar's name before it"
             if found
             else "is not defined or imported"
         )
         raise PhonotrellisError(f"{path}:{reference.line}: <{reference.name}> {cause}")
+
+    def wildcard(self, path: Path, name: str) -> str | None:
+        """Return the wildcard that a name stands for, unless the grammar has such a rule."""
+        if name not in _ANY_SPEECH or name in self.grammar(path).rules:
+            return None
+        return None if name in self.imported(path) else _ANY_SPEECH[name]
 
     def imported(self, path: Path) -> "dict[str, dict[Path, Rule]]":
         if path not in self._imported:
@@ -329,6 +322,10 @@ def _expand(
                 marks.ranges[entry := new_state()] = target
                 yield source, "", entry, weight
                 tasks.append((range_expansion(text, f"{file}:{line}"), entry, target, 1.0, inner))
+            case Reference(name) if wildcard := library.wildcard(file, name):
+                if wildcard == GARBAGE:  # It may be no speech at all.
+                    yield source, "", target, (weight := weight / 2)
+                yield source, wildcard, target, weight
             case Reference(name, line):
                 home, rule = library.resolve(file, expansion)
                 if (home, rule.name, target) not in copies:

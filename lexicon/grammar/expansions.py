@@ -2,6 +2,9 @@
 
 from typing import NamedTuple
 
+# The wildcards, as words of a word graph: any speech, which is ignored, and free words.
+WILDCARDS = GARBAGE, DICTATION = "<GARBAGE>", "<DICTATION>"
+
 
 class Words(NamedTuple):
     """Words and quotations in a row, as typed."""

@@ -8,15 +8,17 @@ about proportional to words times arcs, however ambiguous the grammar is.
 
 import heapq
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from math import log
 from typing import NamedTuple
 
 from phonotrellis.lexicon.grammar.automaton import ENTRY, EXIT, Acceptor
-from phonotrellis.lexicon.grammar.expansions import Tag
+from phonotrellis.lexicon.grammar.expansions import DICTATION, GARBAGE, Tag
 from phonotrellis.lexicon.grammar.ranges import number_value
 
+_DICTATED_WORD = 1e-3  # Its probability. So a grammar's own words are preferred to dictation.
 _Node = tuple[int, int]  # How many words have been read, and the acceptor's state.
 
 
@@ -76,18 +78,29 @@ class Parser:
             if node in previous:
                 continue
             previous[node], (position, state) = source, node
-            steps = [((position, to), p) for to, p in self._acceptor.epsilon.get(state, ())]
-            if position < len(words):
-                arcs, said = self._acceptor.spoken.get(state, ()), words[position]
-                steps += [((position + 1, to), p) for word, to, p in arcs if word == said]
-            for target, probability in steps:
-                total = cost - log(max(probability, 1e-300))
+            for target, step in self._steps(words, position, state):
+                total = cost + step
                 rule = ranks[target[1]] if state == ENTRY else rank
                 heapq.heappush(queue, (round(total, 9), rule, total, target, node))
         path = [last] if last in previous else []
         while path and path[-1] != first:
             path.append(previous[path[-1]])
         return path[::-1]
+
+    def _steps(
+        self, words: Sequence[str], position: int, state: int
+    ) -> Iterator[tuple[_Node, float]]:
+        """Yield the nodes that follow one, with their costs. Garbage has left no words."""
+        silent = (("", to, p) for to, p in self._acceptor.epsilon.get(state, ()))
+        said = words[position] if position < len(words) else None
+        for word, to, probability in chain(silent, self._acceptor.spoken.get(state, ())):
+            if word in ("", GARBAGE, DICTATION, said):
+                cost = -log(max(probability, 1e-300))
+                if word != DICTATION:
+                    yield (position + (word == said), to), cost
+                    continue
+                for count in range(1, len(words) - position + 1):
+                    yield (position + count, to), cost - count * log(_DICTATED_WORD)
 
     def _fillers(self, path: list[_Node], words: Sequence[str]) -> list[Filler]:
         reached: dict[int, int] = {}  # Going backwards, the position at which a state comes next.

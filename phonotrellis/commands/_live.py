@@ -134,7 +134,10 @@ def transcribe(
 def _utterances(
     stream: "Stream", blocks: Iterable["Samples"], partials: bool
 ) -> Iterator["Result"]:
-    """The utterances that have words. With `partials`, the words so far are kept on one line."""
+    """The utterances that have words. With `partials`, the words so far are kept on one line.
+
+    Those follow any wake phrase, and rejections are logged too.
+    """
     shown = ""
 
     def show(text: str) -> None:
@@ -149,7 +152,10 @@ def _utterances(
                 show("")
                 if result.words:
                     yield result
-            show(stream.partial if partials else "")
+                elif partials and (near := result.nearest):
+                    _log.info("rejected; the nearest was %r, at %.2f", near.text, near.score)
+            woken = f"{stream.awake.word}: " if stream.awake else ""
+            show(woken + stream.partial if partials else "")
     finally:
         show("")
     yield from (result for result in stream.end() if result.words)

@@ -69,6 +69,9 @@ decoding = _together(
     click.option("--rule", metavar="NAME", help="The grammar's rule.  [default: every public one]"),
     input_file("--phrases", "FILE", "Hear only these phrases, one a line."),
     input_file("--keywords", "FILE", "Spot these phrases in running speech."),
+    input_file(
+        "--wake", "PHRASES", "Hear one sentence after each of these: a file, or 'jarvis,hey you'."
+    ),
     click.option("--phones", is_flag=True, help="Recognise phones, not words."),
     click.option(
         "--open-vocabulary/--closed-vocabulary",
@@ -91,6 +94,7 @@ decoding = _together(
         metavar="T",
         help="Reject a grammar's or keyword's match below this confidence; 0 rejects none.",
     ),
+    click.option("--wake-threshold", type=float, metavar="T", help="The same for a wake phrase."),
 )
 
 

@@ -41,7 +41,7 @@ def command(
     device: str | None,
     pause: float | None,
 ) -> None:
-    """Prompt for each line of PHRASES, and save what is said as a corpus for `train`.
+    """Prompt for each line of PHRASES, and save what is said as a corpus to `adapt` to.
 
     Nothing is overwritten. The same command continues where it stopped.
     """

@@ -1,6 +1,7 @@
 """Many utterances at once: spread over workers, returned in order, each failing on its own."""
 
 import logging
+import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
@@ -14,6 +15,7 @@ from phonotrellis.recognition.speaker_groups import by_speaker
 from phonotrellis.results import Result
 
 _log = logging.getLogger(__name__)
+_ONE = str, bytes, os.PathLike, Corpus  # Anything else is a collection of paths.
 
 
 class Job(Protocol):
@@ -26,6 +28,7 @@ def as_corpus(
     read: Callable[..., Corpus], given: Sequence[Any], tier: TierNames, channel: int | None = None
 ) -> Corpus:
     """One `Corpus` as it is, or else what `read` finds at some paths, with speakers' channels."""
+    given = [one for each in given for one in ([each] if isinstance(each, _ONE) else each)]
     corpus = (
         given[0] if len(given) == 1 and isinstance(given[0], Corpus) else read(*given, tier=tier)
     )

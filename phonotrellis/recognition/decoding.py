@@ -1,14 +1,17 @@
 """Decoding as a job for workers: from a group of recordings to their results."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from phonotrellis.audio.features.front_end import Frames
 from phonotrellis.corpora import Utterance
+from phonotrellis.model.acoustic_model import AcousticModel
 from phonotrellis.parallel.workers import Workers
 from phonotrellis.recognition.channels import in_turns
 from phonotrellis.recognition.decoder import Decoder
 from phonotrellis.recognition.hypothesis import Hypothesis
+from phonotrellis.recognition.keywords import Spotter
 from phonotrellis.recognition.passes import later_passes
 from phonotrellis.recognition.recordings import Recording
 from phonotrellis.recognition.speaker_groups import adaptable, grouped_results
@@ -17,18 +20,18 @@ from phonotrellis.results import Result
 Reader = Callable[[Hypothesis, int], Result]  # The result of a hypothesis, with its N best.
 
 
-@dataclass(frozen=True)
-class Decoding:
-    """A decoder, and how to `read` its hypotheses. With `adapt`, a group is one speaker's."""
+class Recognising(ABC):
+    """A job that gives each recording's words, on one `channel` or on each that has a talker."""
 
-    decoder: Decoder
-    read: Reader
-    adapt: bool = False
-    nbest: int = 0
-    channel: int | None = None
+    channel: int | None
+
+    @property
+    @abstractmethod
+    def acoustic(self) -> AcousticModel:
+        """The model that the recordings are read for."""
 
     def __call__(self, group: Sequence[Utterance], workers: Workers) -> list[Result]:
-        recordings = [Recording(self.decoder.acoustic, each, None, self.channel) for each in group]
+        recordings = [Recording(self.acoustic, each, None, self.channel) for each in group]
         return self.results(recordings, workers)
 
     def results(self, recordings: Sequence[Recording], workers: Workers) -> list[Result]:
@@ -41,6 +44,43 @@ class Decoding:
             else next(whole)
             for each in channels
         ]
+
+    @abstractmethod
+    def _results(self, recordings: Sequence[Recording], workers: Workers) -> list[Result]: ...
+
+
+@dataclass(frozen=True)
+class Spotting(Recognising):
+    """Finds a spotter's keywords."""
+
+    spotter: Spotter
+    channel: int | None
+
+    @property
+    def acoustic(self) -> AcousticModel:
+        return self.spotter.acoustic
+
+    def _results(self, recordings: Sequence[Recording], workers: Workers) -> list[Result]:
+        def spot(groups: Iterator[list[Frames]], _: str) -> Iterator[list[Result]]:
+            return ([each] for each in workers.stream(self.spotter, (one for (one,) in groups)))
+
+        pieces = (recording.pieces() for recording in recordings)
+        return grouped_results(recordings, pieces, spot, alone=True) if recordings else []
+
+
+@dataclass(frozen=True)
+class Decoding(Recognising):
+    """A decoder, and how to `read` its hypotheses. With `adapt`, a group is one speaker's."""
+
+    decoder: Decoder
+    read: Reader
+    adapt: bool = False
+    nbest: int = 0
+    channel: int | None = None
+
+    @property
+    def acoustic(self) -> AcousticModel:
+        return self.decoder.acoustic
 
     def _results(self, recordings: Sequence[Recording], workers: Workers) -> list[Result]:
         def decode(groups: Iterator[list[Frames]], speaker: str) -> Iterator[list[Result]]:

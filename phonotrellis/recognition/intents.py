@@ -1,18 +1,28 @@
 """Intents and slots: the meaning of a recognised sentence, by the grammar that it matched."""
 
+import math
 from dataclasses import dataclass, replace
 
-from phonotrellis.lexicon.grammar.compiling import GrammarGraph
 from phonotrellis.lexicon.grammar.parsing import Parser
-from phonotrellis.lexicon.word_graph import WordGraph
-from phonotrellis.recognition.decoding import Reader
 from phonotrellis.recognition.hypothesis import Hypothesis
+from phonotrellis.recognition.rejection import Rejector
 from phonotrellis.results import Match, Result, Slot
 
 
-def with_intents(read: Reader, graph: WordGraph | None) -> Reader:
-    """Return a reader that also gives intents and slots, if `graph` is a JSGF grammar's."""
-    return _Interpreter(read, graph.parser) if isinstance(graph, GrammarGraph) else read
+@dataclass(frozen=True)
+class GrammarReader:
+    """The `Reader` of a phrase list or, with a `parser`, of a JSGF grammar."""
+
+    rejector: Rejector
+    parser: Parser | None
+
+    def __call__(self, hypothesis: Hypothesis, nbest: int) -> Result:
+        return Result.join(self.sentences(hypothesis, nbest), duration=math.inf)
+
+    def sentences(self, hypothesis: Hypothesis, nbest: int = 0) -> list[Result]:
+        """A result for each sentence that is accepted or rejected."""
+        found = self.rejector(hypothesis, nbest)
+        return [interpret(each, self.parser) for each in found] if self.parser else found
 
 
 def interpret(result: Result, parser: Parser) -> Result:
@@ -29,12 +39,3 @@ def interpret(result: Result, parser: Parser) -> Result:
     )
     match = Match(parse.rule, result.text, words[0].start, words[-1].end, slots)
     return replace(result, matches=(match,))
-
-
-@dataclass(frozen=True)
-class _Interpreter:
-    read: Reader
-    parser: Parser
-
-    def __call__(self, hypothesis: Hypothesis, nbest: int) -> Result:
-        return interpret(self.read(hypothesis, nbest), self.parser)

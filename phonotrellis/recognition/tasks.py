@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypedDict, cast
@@ -12,11 +13,14 @@ from phonotrellis.decoder.acoustic.tying import PLACE
 from phonotrellis.decoder.search.lexical_tree import Pronunciations, Weights
 from phonotrellis.errors import PhonotrellisError, some
 from phonotrellis.lexicon.grammar.compiling import (
+    GrammarGraph,
+    as_phrase,
     phrases_graph,
     read_grammar,
     read_phrases,
-    without_unknown,
 )
+from phonotrellis.lexicon.grammar.expansions import DICTATION, GARBAGE, WILDCARDS
+from phonotrellis.lexicon.grammar.wildcards import SplicedGraph, spliced
 from phonotrellis.lexicon.ngram.model import NgramModel
 from phonotrellis.lexicon.ngram.open_vocabulary import OpenGraph
 from phonotrellis.lexicon.pronunciation.dictionary import Lexicon
@@ -32,14 +36,17 @@ Sentences = PathLike | Iterable[str]  # A file with one on each line, or the lin
 Phrases = frozenset[tuple[str, ...]]
 LANGUAGES = "lm", "text", "grammar", "phrases", "keywords", "phones"
 _PAUSE = -3.0
-_KEYWORD_BOOST = 2.0  # Someone who lists a word expects it more than the language model does.
 _PHONE_WEIGHT = 0.5  # Of the weight for words.
+_GARBAGE_WEIGHT, _GARBAGE_PHONE = 0.5, -1.0  # On the phone bigram, and added for each phone.
+_MOST_KEYWORDS = 20_000  # Words. Each costs time at every frame.
 _NEW_WORDS = 0.05  # Their share, where training saw none and the user expects some.
+_LIKE_A_PATH = re.compile(r"[/\\]|\.\w+$")
 _RANGES = {
     "beam": (1, np.inf),
     "lm_weight": (0, 1000),
     "word_penalty": (-1000, 1000),
     "threshold": (0, 1),
+    "wake_threshold": (0, 1),
 }
 
 
@@ -55,6 +62,8 @@ class Options(TypedDict, total=False):
         rule: The grammar's rule to use. By default, every public one.
         phrases: The only phrases to recognise, or a file of them.
         keywords: Phrases to spot in running speech, or a file of them.
+        wake: Phrases, or a file of them, one of which must come before each sentence. A string
+            that is not like a path is the phrases themselves, with commas between them.
         phones: Whether to recognise phones, in place of words.
         open_vocabulary: Whether words that the n-gram lacks may be spelt out. By default, where
             letters are the phones and training's held-out sentences had such words.
@@ -63,6 +72,7 @@ class Options(TypedDict, total=False):
         lm_weight: The language model's weight against the acoustic model.
         word_penalty: The cost of each word, in nats.
         threshold: The confidence below which a grammar's or a keyword's match is rejected.
+        wake_threshold: The same for a wake phrase.
     """
 
     lexicon: PathLike | Mapping[str, Any] | None
@@ -73,6 +83,7 @@ class Options(TypedDict, total=False):
     rule: str | None
     phrases: Sentences | None
     keywords: Sentences | None
+    wake: Sentences | None
     phones: bool
     open_vocabulary: bool | None
     preset: str | None
@@ -80,6 +91,7 @@ class Options(TypedDict, total=False):
     lm_weight: float | None
     word_penalty: float | None
     threshold: float | None
+    wake_threshold: float | None
 
 
 def checked(options: Options) -> Options:
@@ -104,7 +116,12 @@ def checked(options: Options) -> Options:
         raise PhonotrellisError(f"no preset {given['preset']!r}; choose from {', '.join(PRESETS)}")
     if "rule" in given and "grammar" not in given:
         raise PhonotrellisError("a rule needs a grammar")
-    for name in "text", "phrases", "keywords":  # A generator could be read only once.
+    if "wake" in given and "keywords" in given:
+        raise PhonotrellisError("give only one of wake and keywords")
+    wake = given.get("wake")
+    if isinstance(wake, str) and not (_LIKE_A_PATH.search(wake) or os.path.exists(wake)):
+        given["wake"] = wake.split(",")
+    for name in "text", "phrases", "keywords", "wake":  # A generator could be read only once.
         if not isinstance(given.get(name, ""), str | os.PathLike):
             given[name] = list(given[name])
     return cast(Options, given)
@@ -133,11 +150,11 @@ def as_language(
 
 def as_sentences(text: Sentences, known: Container[str]) -> list[list[str]]:
     """The words of each line of a file or a list."""
-    return _sentences(text, known, read_sentences)
+    return _sentences(text, known, read_sentences, normalise)
 
 
 def prepare(model: Model, options: Options) -> tuple[Model, WordGraph | None, Phrases]:
-    """The model with the options' words and weights, any grammar's graph, and any keywords."""
+    """The model with the options' words and weights, any grammar, and any phrases to spot."""
     lexicon, added = model.lexicon, Lexicon()
     if (given := options.get("lexicon")) is not None:
         added = as_lexicon(given, model.acoustic.phones[1:])
@@ -161,18 +178,23 @@ def prepare(model: Model, options: Options) -> tuple[Model, WordGraph | None, Ph
         word_penalty=float(options.get("word_penalty", model.word_penalty) or 0),
     )
     if graph or options.keys() & {"lm", "text"}:
-        model = pronouncing(model, graph.words if graph else language.words)
+        words = graph.words if graph else language.words
+        model = pronouncing(model, [word for word in words if word not in WILDCARDS])
     if options.get("open_vocabulary") and not (model.new_words or model.g2p.spelling):
         raise PhonotrellisError(
             "an open vocabulary needs a model whose phones are letters; train with --letters,"
             " or add words with --lexicon and --add-words"
         )
-    keywords: Phrases = frozenset()
-    if (lines := options.get("keywords")) is not None:
-        keywords = frozenset(map(tuple, _phrases(lines, lexicon)))
-        words = sorted({word for phrase in keywords for word in phrase})
-        model = pronouncing(replace(model, language=language.with_words(words)), words)
-    return model, graph, keywords
+    spotted: Phrases = frozenset()
+    if (lines := options.get("keywords", options.get("wake"))) is not None:
+        spotted = frozenset(map(tuple, _phrases(lines, lexicon)))
+        words = [word for phrase in spotted for word in phrase]
+        if GARBAGE in words:
+            raise PhonotrellisError("[unk] cannot be part of a keyword or a wake phrase")
+        if len(words) > _MOST_KEYWORDS:
+            raise PhonotrellisError(f"over the limit of {_MOST_KEYWORDS:,} words to spot")
+        model = pronouncing(model, sorted(set(words)))
+    return model, graph, spotted
 
 
 def pronouncing(model: Model, words: Sequence[str]) -> Model:
@@ -194,24 +216,17 @@ def word_decoder(
     model: Model,
     graph: WordGraph | None,
     options: Options | None = None,
-    keywords: Phrases = frozenset(),
 ) -> Decoder:
     """A decoder for a graph of words, or else for the model's n-gram."""
-    words = graph or model.language.graph()
-    said = Pronunciations(*model.lexicon.table(words.words, model.acoustic.phones))
+    words, said = _pronounced(model, graph or model.language.graph())
     if len(words.words) and not len(said.word):
         raise PhonotrellisError("the model can pronounce none of its words; copy or train it again")
     wish = (options or {}).get("open_vocabulary")
     if wish and not model.new_words:
         model = model.opened(_NEW_WORDS)
-    if model.new_words and wish is not False and not graph and not keywords:
+    if model.new_words and wish is not False and not graph:
         words = model.new_words.opened(words)
         said = _with_pieces(said, words, model.acoustic.phones)
-    if wanted := {word for phrase in keywords for word in phrase}:
-        boost = np.array([word in wanted for word in words.words])[said.word] * np.float32(
-            _KEYWORD_BOOST
-        )
-        said = said._replace(log_probability=said.log_probability + boost)
     weights = Weights(model.lm_weight, model.word_penalty, _PAUSE)
     config = configured(options or {}, weights.language)
     return Decoder.build(
@@ -225,13 +240,39 @@ def word_decoder(
     )
 
 
+def _pronounced(model: Model, graph: WordGraph) -> tuple[WordGraph, Pronunciations]:
+    """The graph with its wildcards filled in, and the ways to say its words."""
+    inner, phones = {}, model.phone_language.graph()
+    if isinstance(graph, GrammarGraph) and DICTATION in graph.words:
+        inner[DICTATION] = model.language.graph()
+    if GARBAGE in graph.words:
+        inner[GARBAGE] = replace(
+            phones,
+            words=[GARBAGE] * len(phones.words),
+            arc_weight=phones.arc_weight * _GARBAGE_WEIGHT + _GARBAGE_PHONE,
+            backoff_weight=phones.backoff_weight * _GARBAGE_WEIGHT,
+            final_weight=phones.final_weight * _GARBAGE_WEIGHT,
+        )
+    whole = spliced(graph, inner) if inner else graph
+    said = Pronunciations(*model.lexicon.table(whole.words, model.acoustic.phones))
+    if isinstance(whole, SplicedGraph) and whole.garbage:
+        said = _extended(said, whole.garbage, [[int(phone)] for phone in phones.words])
+    return whole, said
+
+
 def _with_pieces(said: Pronunciations, graph: OpenGraph, phones: Sequence[str]) -> Pronunciations:
     numbers = {name: number for number, name in enumerate(phones)}
-    more = (
-        np.arange(graph.known, len(graph.words)),
-        said.first_phone[-1] + np.cumsum([len(piece.phones) for piece in graph.pieces]),
-        [numbers[phone] for piece in graph.pieces for phone in piece.phones],
-        np.zeros(len(graph.pieces)),
+    ways = [[numbers[phone] for phone in piece.phones] for piece in graph.pieces]
+    return _extended(said, range(graph.known, len(graph.words)), ways)
+
+
+def _extended(said: Pronunciations, labels: range, ways: list[list[int]]) -> Pronunciations:
+    ends = said.first_phone[-1] + np.cumsum([len(way) for way in ways])
+    more: tuple[Any, ...] = (
+        labels,
+        ends,
+        [phone for way in ways for phone in way],
+        np.zeros(len(ways)),
     )
     pairs = zip(said, more, strict=True)
     return Pronunciations._make(np.append(old, new).astype(old.dtype) for old, new in pairs)
@@ -270,20 +311,20 @@ def _grammar(options: Options, known: Container[str]) -> WordGraph | None:
 
 
 def _phrases(lines: Sentences, known: Container[str]) -> list[list[str]]:
-    given = lines if isinstance(lines, str | os.PathLike) else without_unknown(lines)
-    return _sentences(given, known, read_phrases)
+    return _sentences(lines, known, read_phrases, as_phrase)
 
 
 def _sentences(
     given: Sentences,
     known: Container[str],
     read: Callable[[PathLike, Container[str]], list[list[str]]],
+    split: Callable[[str, Container[str]], list[str]],
 ) -> list[list[str]]:
     is_file = isinstance(given, str | os.PathLike)
     if isinstance(given, str | os.PathLike):
         sentences = read(given, known)
     else:
-        sentences = [words for line in given if (words := normalise(line, known))]
+        sentences = [words for line in given if (words := split(line, known))]
     if not sentences:
         where = f"{given}: " if is_file else ""
         raise PhonotrellisError(f"{where}no words; give one sentence a line")

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from phonotrellis.errors import PhonotrellisError
+from phonotrellis.errors import PhonotrellisError, some
 from phonotrellis.recognition.streaming import Stream
 from phonotrellis.recognizer import Recognizer
 from phonotrellis.results import Result
@@ -78,6 +78,13 @@ class Service:
         self._decoding = ThreadPoolExecutor(jobs or os.cpu_count())
         self._compiling = ThreadPoolExecutor(1)  # Apart, so that it holds up no one's audio.
         self._using = lru_cache(_GRAMMARS_KEPT)(lambda text: recognizer.using(grammar=text))
+        # Wyoming's clients ask for a wake phrase, and then for a transcript, as two requests.
+        searches = recognizer._searches
+        self.transcriber = recognizer.using(wake=None) if "wake" in searches.options else recognizer
+        self.wake_phrases = sorted(" ".join(phrase) for phrase in searches.spotted)
+        self._spotting = lru_cache(_GRAMMARS_KEPT)(
+            lambda said: recognizer.using(keywords=said, threshold=searches.spotter.threshold)
+        )
 
     @contextmanager
     def client(self) -> Iterator[None]:
@@ -105,6 +112,16 @@ class Service:
     async def using(self, grammar: str) -> Recognizer:
         """Return the recogniser for the text of a JSGF grammar."""
         return await self._submit(self._compiling, lambda: self._using(grammar))
+
+    async def spotting(self, names: Sequence[str]) -> Recognizer:
+        """Return the recogniser that spots some of `wake_phrases`, or all if none is named."""
+        if not self.wake_phrases:
+            raise Refusal("there are no wake phrases; start the server with --wake")
+        wanted = set(names or self.wake_phrases)
+        if unknown := wanted.difference(self.wake_phrases):
+            known = some(self.wake_phrases)
+            raise Refusal(f"no wake phrase {min(unknown)[:60]!r}; the server has {known}")
+        return await self._submit(self._compiling, lambda: self._spotting(frozenset(wanted)))
 
     def close(self) -> None:
         """End the threads."""

@@ -175,6 +175,7 @@ def _grammar(phrase_list: Any, limits: Limits) -> str:
 
     Vosk makes a language model of the list, and clients rely on it: they send "one two three" to
     hear any string of those words. So such strings are allowed, and whole phrases are likelier.
+    With `[unk]` in the list, other speech may come among the words.
     """
     if not phrase_list:
         return ""
@@ -194,6 +195,8 @@ def _grammar(phrase_list: Any, limits: Limits) -> str:
     if len(normalise(" ".join(words))) > limits.phrase_words:  # Punctuation parts words too.
         raise too_long
     whole, single = _any_of([" ".join(phrase) for phrase in phrases]), _any_of(words)
+    if any(map(UNKNOWN_SPEECH.search, phrase_list)):
+        single = f"(/9/ {single} | /1/ [unk])"
     return f"#JSGF V1.0; public <{_PHRASE_RULE}> = /9/ {whole} | /1/ {single}+;"
 
 

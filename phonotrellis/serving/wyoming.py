@@ -1,7 +1,7 @@
 """The Wyoming protocol, which Home Assistant speaks: events of JSON and audio over plain TCP.
 
-Each of Wyoming's services is a program in `_info` and a class that answers its events, as
-`_SpeechToText` does. A client's `transcribe` event chooses that one, as `detect` would wake words.
+Each of Wyoming's services is a program in `_info` and a class that answers its events. A client's
+`transcribe` event chooses speech to text, and its `detect` event wake words.
 """
 
 import asyncio
@@ -14,9 +14,12 @@ from wyoming.asr import Transcribe, Transcript
 from wyoming.audio import AudioChunk, AudioChunkConverter, AudioStart, AudioStop
 from wyoming.error import Error
 from wyoming.event import Event, async_read_event, async_write_event
-from wyoming.info import AsrModel, AsrProgram, Attribution, Describe, Info
+from wyoming.info import AsrModel, AsrProgram, Attribution, Describe, Info, WakeModel, WakeProgram
 from wyoming.ping import Ping, Pong
+from wyoming.wake import Detect, Detection, NotDetected
 
+from phonotrellis.recognizer import Recognizer
+from phonotrellis.results import Result
 from phonotrellis.serving.addresses import Address
 from phonotrellis.serving.service import Listening, Refusal, Service, checked_rate, report
 
@@ -30,7 +33,7 @@ async def serving_wyoming(
     service: Service, address: Address, languages: Sequence[str]
 ) -> AsyncIterator[list[Address]]:
     """Serve until the context ends, and give the addresses that were bound."""
-    info = _info(languages).event()
+    info = _info(languages, service.wake_phrases).event()
     clients: dict[asyncio.Task[None], asyncio.StreamWriter] = {}
 
     def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -48,9 +51,14 @@ async def serving_wyoming(
         await asyncio.gather(*clients, return_exceptions=True)
 
 
-def _info(languages: Sequence[str]) -> Info:
-    about = _NAME, Attribution(_NAME, ""), True, "Speech recognition with HMMs", None
-    return Info(asr=[AsrProgram(*about, models=[AsrModel(*about, languages=list(languages))])])
+def _info(languages: Sequence[str], wake_phrases: Sequence[str]) -> Info:
+    whose = Attribution(_NAME, ""), True
+    about = _NAME, *whose, "Speech recognition with HMMs", None
+    phrases = [WakeModel(each, *whose, each, None, list(languages), each) for each in wake_phrases]
+    return Info(
+        asr=[AsrProgram(*about, models=[AsrModel(*about, languages=list(languages))])],
+        wake=[WakeProgram(*about, models=phrases)] if phrases else [],
+    )
 
 
 async def _connection(
@@ -76,20 +84,24 @@ async def _connection(
 async def _converse(
     service: Service, info: Event, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
 ) -> None:
-    speech = _SpeechToText(service)
+    speech: _SpeechToText | _WakeWords = _SpeechToText(service)
     while True:
         await asyncio.sleep(0)  # Reading events that have already arrived gives no one else a turn.
         async with service.patience():
             event = await _read(reader, service.limits.message_bytes)
         if event is None:
             return
+        if Transcribe.is_type(event.type):
+            speech = _SpeechToText(service)
+        elif Detect.is_type(event.type):
+            speech = _WakeWords(service, await service.spotting(_names(event)))
         if Describe.is_type(event.type):
-            reply: Event | None = info
+            replies = [info]
         elif Ping.is_type(event.type):
-            reply = Pong(Ping.from_event(event).text).event()
+            replies = [Pong(Ping.from_event(event).text).event()]
         else:
-            reply = await speech.answer(event)
-        if reply:
+            replies = await speech.answer(event)
+        for reply in replies:
             async with service.patience():
                 await async_write_event(reply, writer)
 
@@ -139,8 +151,8 @@ class _SpeechToText:
         self._listening: Listening | None = None
         self._texts: list[str] = []
 
-    async def answer(self, event: Event) -> Event | None:
-        if Transcribe.is_type(event.type) or AudioStart.is_type(event.type):
+    async def answer(self, event: Event) -> list[Event]:
+        if AudioStart.is_type(event.type):
             self._listening, self._texts = None, []
         elif AudioChunk.is_type(event.type):
             await self._feed(_chunk(event))
@@ -148,23 +160,63 @@ class _SpeechToText:
             last = await self._listening.end() if self._listening else []
             text = " ".join(self._texts + [result.text for result in last if result.words])
             self._listening, self._texts = None, []
-            return Transcript(text).event()
-        return None
+            return [Transcript(text).event()]
+        return []
 
     async def _feed(self, chunk: AudioChunk) -> None:
         service = self._service
         listening = self._listening = self._listening or await Listening.start(
-            service, service.recognizer, chunk.rate, _PAUSE_SECONDS
+            service, service.transcriber, chunk.rate, _PAUSE_SECONDS
         )
-        if chunk.rate != listening.rate:
-            raise Refusal("the sample rate changed before audio-stop")
         if listening.seconds + chunk.seconds > (most := service.limits.request_seconds):
             raise Refusal(f"over the limit of {most:g} seconds of audio before audio-stop")
-        audio = chunk.audio
-        results = await listening.feed(
-            np.frombuffer(audio, "<i2").reshape(-1, chunk.channels) if chunk.channels > 1 else audio
-        )
-        self._texts += [result.text for result in results if result.words]
+        self._texts += [result.text for result in await _fed(listening, chunk) if result.words]
+
+
+class _WakeWords:
+    """A `detection` for each phrase as it is said, or `not-detected` at `audio-stop` for none."""
+
+    def __init__(self, service: Service, recognizer: Recognizer) -> None:
+        self._service, self._recognizer = service, recognizer
+        self._listening: Listening | None = None
+        self._detected = False
+
+    async def answer(self, event: Event) -> list[Event]:
+        if AudioChunk.is_type(event.type):
+            chunk, stamp = _chunk(event), event.data.get("timestamp")
+            listening = self._listening = self._listening or await Listening.start(
+                self._service, self._recognizer, chunk.rate, _PAUSE_SECONDS
+            )
+            return self._detections(await _fed(listening, chunk), stamp)
+        replies = []
+        if AudioStop.is_type(event.type):
+            replies = self._detections(await self._listening.end() if self._listening else [], None)
+            replies += [] if self._detected else [NotDetected().event()]
+        if AudioStop.is_type(event.type) or AudioStart.is_type(event.type):
+            self._listening, self._detected = None, False
+        return replies
+
+    def _detections(self, results: list[Result], stamp: object) -> list[Event]:
+        """Each has its chunk's timestamp or, with none, the milliseconds up to the phrase's end."""
+        self._detected |= bool(results)
+        given = stamp if isinstance(stamp, int) else None
+        stamps = (round(1000 * each.duration) if given is None else given for each in results)
+        return [Detection(each.text, at).event() for each, at in zip(results, stamps, strict=True)]
+
+
+def _names(event: Event) -> list[str]:
+    names = event.data.get("names") or []
+    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+        raise Refusal("the names to detect must be a list of strings")
+    return names
+
+
+async def _fed(listening: Listening, chunk: AudioChunk) -> list[Result]:
+    if chunk.rate != listening.rate:
+        raise Refusal("the sample rate changed before audio-stop")
+    if chunk.channels == 1:
+        return await listening.feed(chunk.audio)
+    return await listening.feed(np.frombuffer(chunk.audio, "<i2").reshape(-1, chunk.channels))
 
 
 def _chunk(event: Event) -> AudioChunk:

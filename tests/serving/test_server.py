@@ -19,6 +19,7 @@ from wyoming.error import Error
 from wyoming.event import async_read_event, async_write_event
 from wyoming.info import Describe, Info
 from wyoming.ping import Ping, Pong
+from wyoming.wake import Detect, Detection, NotDetected
 
 from phonotrellis import PhonotrellisError
 from phonotrellis.serving.addresses import Address
@@ -54,8 +55,8 @@ def server(commands, caplog):
     """Start both servers, and give Wyoming's address and Vosk's URI. No handler may crash."""
 
     @asynccontextmanager
-    async def start(**limits):
-        service, anywhere = Service(commands, Limits(**limits), jobs=2), Address.parse("0")
+    async def start(recognizer=commands, **limits):
+        service, anywhere = Service(recognizer, Limits(**limits), jobs=2), Address.parse("0")
         servers = {
             "tcp": serving_wyoming(service, anywhere, ["en"]),
             "ws": serving_vosk(service, anywhere, 16000),
@@ -140,9 +141,30 @@ async def test_wyoming_describes_itself_and_transcribes(server, speech, gun):
 
 
 @asynchronous
+async def test_wyoming_detects_wake_phrases_and_then_transcribes(server, commands, speech, gun):
+    waking = commands.using(wake=["your money", "open the door"])
+    async with server(waking) as (address, _), AsyncTcpClient(*address) as client:
+        await client.write_event(Describe().event())
+        (program,) = Info.from_event(await client.read_event()).wake
+        assert [model.name for model in program.models] == ["open the door", "your money"]
+        for event in Detect(), AudioStart(16000, 2, 1), AudioChunk(16000, 2, 1, speech, 7):
+            await client.write_event(event.event())
+        assert Detection.from_event(await client.read_event()) == Detection("your money", 7)
+        for event in AudioStop(), Detect(["open the door"]), AudioChunk(16000, 2, 1, speech):
+            await client.write_event(event.event())
+        await client.write_event(AudioStop().event())
+        assert NotDetected.is_type((await client.read_event()).type)
+        assert Transcript.from_event(await transcribe(client, speech)).text == gun[1]
+        for names, cause in (["club"], "no wake phrase 'club'"), ([1], "list of strings"):
+            request = json.dumps({"type": "detect", "data": {"names": names}})
+            assert cause in await wyoming_error(address, request.encode() + b"\n")
+
+
+@asynchronous
 async def test_wyoming_refuses_a_bad_client_and_serves_the_rest(server, speech, gun):
     faults = {
         b'POST / HTTP/1.1\r\nHost: localhost\r\n\r\n{"type": "describe"}\n': "neither HTTP",
+        b'{"type": "detect"}\n': "start the server with --wake",
         b"[1]\n": "not a Wyoming event",
         b"{}\n": "not a Wyoming event",
         b"[" * 5000 + b"\n": "not a Wyoming event",

@@ -114,10 +114,6 @@ def test_the_numbers_of_a_range_are_equally_likely():
         ("a | 0.5..2", "not a range of whole numbers"),
         ("1...5", "not a range of whole numbers"),
         ("0..1000000001", "over the limit"),
-        ("a <GARBAGE>", "<GARBAGE> is not supported"),
-        ("a <DICTATION> {x}", "<DICTATION> is not supported"),
-        ("a | [unk]", "[unk] is not supported"),
-        ('a | "[UNK]"', "[unk] is not supported"),
     ],
 )
 def test_faults_name_their_line(body, cause):
@@ -138,10 +134,19 @@ def test_a_grammar_given_as_text_opens_no_file(text, write, tmp_path, monkeypatc
         read_grammar(text)
 
 
-def test_unk_is_not_a_phrase(write):
-    assert read_phrases(write("yes\n [unk] \nno\n")) == [["yes"], ["no"]]
-    with pytest.raises(PhonotrellisError, match="cannot be part of a phrase"):
-        read_phrases(write("call [unk]\n"))
+def test_unk_is_garbage_within_a_phrase_and_no_phrase_alone(write):
+    phrases = read_phrases(write("yes\n [unk] \ncall [UNK] now\n"))
+    assert phrases == [["yes"], ["call", "<GARBAGE>", "now"]]
+
+
+def test_wildcards_parse_as_no_words_and_as_any():
+    graph = read_grammar(
+        'public <s>=[unk] play (jazz {genre} | <DICTATION> {song} [by <DICTATION> {who}]) "[unk]";'
+    )
+    assert dict(slots(graph, "play jazz")) == {"genre": "jazz"}
+    fillers = graph.parser.parse(["play", "jazz", "age", "by", "me", "too"]).fillers
+    assert [each[:2] for each in fillers] == [("song", "jazz age"), ("who", "me too")]
+    assert graph.parser.parse(["play"]) is None
 
 
 def test_coffee_orders_parse_into_their_labels(shared):
