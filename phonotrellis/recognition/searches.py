@@ -52,7 +52,8 @@ class Searches:
     @cached_property
     def spotter(self) -> Spotter:
         """The spotter of the keywords or the wake phrases."""
-        given = self.options.get("wake_threshold" if "wake" in self.options else "threshold")
+        options = self.options
+        given = options.get("wake_threshold") if "wake" in options else options.get("threshold")
         return Spotter.build(self.model, self.spotted, _or_default(given))
 
     @cached_property
