@@ -121,7 +121,8 @@ class Recognizer:
 
     def info(self) -> dict[str, Any]:
         """The model's settings and sizes, and the decoder's passes."""
-        config = tasks.configured(self._options, self._model.lm_weight)
+        spells = tasks.is_open(self._model, self._options)
+        config = tasks.configured(self._options, self._model.lm_weight, spells=spells)
         rough = config.adaptation_passes if self._model.acoustic.fmllr_prior else ()
         passes = [{"pass": "adaptation", **each._asdict()} for each in rough]
         passes.append({"pass": "final", **config.final_pass._asdict()})

@@ -13,18 +13,16 @@ from phonotrellis.decoder.acoustic.scorer import BLOCK, Scorer, begin_block, sco
 from phonotrellis.decoder.acoustic.transitions import LEAVE, STAY, TransitionModel
 from phonotrellis.decoder.jit.kernel import bare_kernel, inlined_kernel
 from phonotrellis.decoder.jit.lanes import prefetch
-from phonotrellis.decoder.search.composition import (
-    CLOSES,
+from phonotrellis.decoder.search.composition import CLOSES, explore, start_node
+from phonotrellis.decoder.search.lattice import JOIN, LINK, Lattice, collect
+from phonotrellis.decoder.search.lexical_tree import LexicalTree
+from phonotrellis.decoder.search.network import (
     NODES,
     UNEXPLORED,
     Network,
     carried_over,
-    explore,
     make_network,
-    start_node,
 )
-from phonotrellis.decoder.search.lattice import JOIN, LINK, Lattice, collect
-from phonotrellis.decoder.search.lexical_tree import LexicalTree
 
 # `words` is a hash of the words so far, which tells a competing hypothesis from a change of timing.
 # `behind` is what pruning judges: the gap to the most promising token.

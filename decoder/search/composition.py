@@ -11,7 +11,7 @@ Arc weights include a language-model look-ahead (Ortmanns, Ney and Eiden, 1996) 
 still open, and take it back later, so that every whole path has exactly the word graph's score.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,76 +20,24 @@ from phonotrellis.decoder.acoustic.tying import BEGINS, CONTEXTS, ENDS, LEFT, PL
 from phonotrellis.decoder.jit.kernel import bare_kernel, inlined_kernel, int32, int64
 from phonotrellis.decoder.jit.lanes import prefetch, trailing_zeros
 from phonotrellis.decoder.search.lexical_tree import PAUSE, ROOT, LexicalTree
+from phonotrellis.decoder.search.network import (
+    ARCS,
+    FULL,
+    MEMOS,
+    MIXER,
+    NEAR,
+    NEVER,
+    NODES,
+    Network,
+    first_bucket,
+    intern,
+    make_network,
+)
 
 EVERY_CONTEXT = (1 << CONTEXTS) - 1
-UNEXPLORED = -1
 CLOSES = 4  # A flag beside the place in the word: the last state of a word, or of silence.
 PHONE_SHIFT = 3  # The bits above the flags hold the phone, which its state may share with others.
-NODES, ARCS, FULL = range(3)  # The counters.
 _PAST_THE_END = 1 << 8  # A step beyond the last of any phone.
-_NEVER = np.float32(-np.inf)
-
-# What inference reads. `entry` is -1 until the word is settled, and `slot` is the search's own.
-NODE = np.dtype(
-    [
-        *((name, "i4") for name in ("state", "first", "end", "slot", "entry", "flags")),
-        ("final", "f4"),
-        ("ahead", "f4"),
-    ],
-    align=True,
-)
-ARC = np.dtype([("target", "i4"), ("state", "i4"), ("weight", "f4")], align=True)
-# What only composition reads.
-KEY = np.dtype(
-    [("open", "i8"), ("history", "i4"), ("branch", "i4"), ("left", "i4"), ("step", "i4")],
-    align=True,
-)
-# A look-ahead: the best weight below each of a branch's children, by the child's context. The bits
-# of `possible` mark the contexts that have any.
-MEMO = np.dtype([("key", "i8"), ("possible", "i8")], align=True)
-_MEMOS = 1 << 12
-_NEAR = 15  # How far apart the buckets of one phone's nodes may lie.
-_MIXER = 0x2545F4914F6CDD1D
-
-
-class Network(NamedTuple):
-    """The part of the HMM explored so far. It belongs to one thread."""
-
-    nodes: NDArray[Any]
-    arcs: NDArray[Any]
-    keys: NDArray[Any]
-    buckets: NDArray[np.int32]  # A hash table of node + 1, with a mark in the bits to spare.
-    counts: NDArray[np.int64]
-    memo: NDArray[Any]
-    ahead: NDArray[np.float32]
-    pending: NDArray[np.int64]
-
-
-def make_network(capacity: int = 1 << 12) -> Network:
-    """An unexplored network with room for `capacity` nodes, a power of two."""
-    return Network(
-        nodes=np.zeros(capacity, NODE),
-        arcs=np.zeros(3 * capacity, ARC),
-        keys=np.zeros(capacity, KEY),
-        buckets=np.zeros(2 * capacity, np.int32),
-        counts=np.zeros(3, np.int64),
-        memo=np.zeros(_MEMOS, MEMO),
-        ahead=np.zeros((_MEMOS, CONTEXTS + 1), np.float32),
-        pending=np.zeros((CONTEXTS + 1, 2), np.int64),
-    )
-
-
-def carried_over(old: Network, kept: NDArray[np.int32], capacity: int) -> Network:
-    """A network that knows only the `kept` nodes, which must differ, numbered in that order.
-
-    It takes over the old one's memory if that is of the right size.
-    """
-    new = old if capacity == len(old.nodes) else make_network(capacity)
-    new.buckets[:], new.counts[:] = 0, 0
-    new.nodes[: len(kept)], new.keys[: len(kept)] = old.nodes[kept], old.keys[kept]
-    new.nodes["first"][: len(kept)] = UNEXPLORED
-    _reindex(new, len(kept))
-    return new
 
 
 def explore_all(tree: LexicalTree, starts: NDArray[np.int32]) -> Network:
@@ -107,21 +55,9 @@ def explore_all(tree: LexicalTree, starts: NDArray[np.int32]) -> Network:
 
 def start_node(network: Network, history: int) -> int:
     """The node, emitting nothing, from which sentences start in `history`; -1 if out of room."""
-    return _intern(
+    return intern(
         network, int(history), PAUSE, 0, SILENCE, _PAST_THE_END, EVERY_CONTEXT, -1, 0, 0.0
     )
-
-
-@bare_kernel
-def _reindex(network: Network, count: int) -> None:
-    last = len(network.buckets) - 1
-    for number in range(count):
-        key, node = network.keys[number], network.nodes[number]
-        at, mark = _hash(key["history"], key["branch"], key["left"], key["open"], node["state"])
-        while network.buckets[at & last]:
-            at += 1
-        network.buckets[at & last] = mark & ~last | number + 1
-    network.counts[NODES] = count
 
 
 @bare_kernel
@@ -144,7 +80,7 @@ def explore(tree: LexicalTree, network: Network, number: int) -> bool:
     if key["step"] < tree.states_per_phone - 1:
         left, step = int64(key["left"]), key["step"] + 1
         _emit(tree, network, history, branch, int64(entry), left, step, key["open"], base)
-        if step == 1 and tree.skip > _NEVER and branch != PAUSE:
+        if step == 1 and tree.skip > NEVER and branch != PAUSE:
             base += tree.skip
             _emit(tree, network, history, branch, int64(entry), left, step + 1, key["open"], base)
     else:
@@ -229,9 +165,9 @@ def _emit(
     """Add an arc to each tied state that one step of a phone has for the `allowed` next phones."""
     branches, pending = tree.branches, network.pending
     here = branches[branch]
-    bucket = _bucket(history, branch) & len(network.buckets) - 1
+    bucket = first_bucket(history, branch) & len(network.buckets) - 1
     prefetch(network.buckets, bucket)
-    prefetch(network.buckets, bucket + _NEAR)
+    prefetch(network.buckets, bucket + NEAR)
     ends = 0 <= entry < here["own"]
     memo = -1
     if ends or entry < 0:
@@ -264,12 +200,12 @@ def _emit(
                 fact = left if about == LEFT else place if about == PLACE else here["tone"]
                 yes = question["members"] >> fact & 1
             at = question["yes"] if yes else question["no"]
-        best, rest = (np.float32(0), 0) if memo < 0 else (_NEVER, part)
+        best, rest = (np.float32(0), 0) if memo < 0 else (NEVER, part)
         while rest:
             best = max(best, network.ahead[memo, trailing_zeros(rest)])
             rest &= rest - 1
         look = np.float64(best)
-        target = _intern(network, history, branch, entry, later_left, step, part, ~at, flags, look)
+        target = intern(network, history, branch, entry, later_left, step, part, ~at, flags, look)
         if target < 0 or network.counts[ARCS] == len(network.arcs):
             network.counts[FULL] = 1
             return
@@ -287,7 +223,7 @@ def _look_ahead(tree: LexicalTree, network: Network, history: int, parent: int) 
         at = history
         while True:
             key = (at + 1 << 32) + parent
-            memo = (key * _MIXER >> 40) & _MEMOS - 1
+            memo = (key * MIXER >> 40) & MEMOS - 1
             if network.memo[memo]["key"] == key:
                 break
             if tree.histories[at]["shorter"] == done:
@@ -315,7 +251,7 @@ def _make_memo(
         while tree.arc_entry[arc] >= branches[child]["end"]:
             child = np.uint32(branches[child]["after"])
         context, end = branches[child]["context"], branches[child]["end"]
-        best = ahead[memo, context] if possible >> context & 1 else _NEVER
+        best = ahead[memo, context] if possible >> context & 1 else NEVER
         while arc < record["end"] and tree.arc_entry[np.uint64(arc)] < end:
             best = max(best, tree.arc_weight[np.uint64(arc)])
             arc += 1
@@ -325,8 +261,8 @@ def _make_memo(
         while rest:
             best = max(best, ahead[memo, trailing_zeros(rest)])
             rest &= rest - 1
-        ahead[memo, SILENCE] = best = best if record["may_pause"] else _NEVER
-        possible = possible & ~(1 << SILENCE) | (best > _NEVER) << SILENCE
+        ahead[memo, SILENCE] = best = best if record["may_pause"] else NEVER
+        possible = possible & ~(1 << SILENCE) | (best > NEVER) << SILENCE
     network.memo[memo]["possible"] = possible
 
 
@@ -352,60 +288,3 @@ def _first_arc(tree: LexicalTree, history: int, entry: int) -> int:
         low += half * (tree.arc_entry[np.uint64(low + half - 1)] < entry)
         count -= half
     return low + int(count == 1 and tree.arc_entry[np.uint64(low)] < entry)
-
-
-@inlined_kernel
-def _hash(history: int, branch: int, left: int, open_: int, state: int) -> tuple[int, int]:
-    """A bucket and a mark. One phone's nodes are wanted together, so their buckets lie near."""
-    mixed = ((history * 1000003 + branch) * 1000003 + state) * 67 + left
-    mark = ((mixed ^ open_ ^ open_ >> 29) * _MIXER) >> 33 & 0x7FFFFFFF
-    return _bucket(history, branch) + (mark & _NEAR), mark
-
-
-@inlined_kernel
-def _bucket(history: int, branch: int) -> int:
-    return (history * 1000003 + branch) * _MIXER >> 32
-
-
-@bare_kernel
-def _intern(
-    network: Network,
-    history: int,
-    branch: int,
-    entry: int,
-    left: int,
-    step: int,
-    open_: int,
-    state: int,
-    flags: int,
-    ahead: float,
-) -> int:
-    """The number of a node, made if it is new; -1 if out of room."""
-    last = len(network.buckets) - 1
-    at, mark = _hash(history, branch, left, open_, state)
-    at, mark = at & last, mark & ~last
-    while network.buckets[at]:
-        number = int((network.buckets[at] & last) - 1)
-        key, node = network.keys[np.uint64(number)], network.nodes[np.uint64(number)]
-        if (
-            network.buckets[at] & ~last == mark
-            and key["history"] == history
-            and key["branch"] == branch
-            and key["open"] == open_
-            and key["left"] == left
-            and node["state"] == state
-            and node["entry"] == entry
-        ):
-            return number
-        at = at + 1 & last
-    number = int(network.counts[NODES])
-    if number == len(network.nodes):
-        return -1
-    network.counts[NODES] += 1
-    network.buckets[at] = mark | number + 1
-    key, node = network.keys[number], network.nodes[number]
-    key["history"], key["branch"], key["open"] = history, branch, open_
-    key["left"], key["step"] = left, step
-    node["state"], node["entry"], node["flags"], node["ahead"] = state, entry, flags, ahead
-    node["first"], node["final"] = UNEXPLORED, _NEVER
-    return number

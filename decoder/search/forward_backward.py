@@ -15,7 +15,7 @@ from phonotrellis.decoder.acoustic.scorer import BLOCK, Scorer, begin_block, sco
 from phonotrellis.decoder.acoustic.statistics import Occupancy
 from phonotrellis.decoder.acoustic.transitions import TransitionModel
 from phonotrellis.decoder.jit.kernel import bare_kernel
-from phonotrellis.decoder.search.composition import ARC, NODE
+from phonotrellis.decoder.search.network import ARC, NODE
 
 _CELL = np.dtype([("node", "i4"), ("state", "i4"), ("alpha", "f8"), ("emission", "f8")], align=True)
 _SHARE = np.dtype([("frame", "i4"), ("state", "i4"), ("weight", "f4")], align=True)

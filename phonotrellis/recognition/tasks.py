@@ -39,6 +39,7 @@ _PAUSE = -3.0
 _PHONE_WEIGHT = 0.5  # Of the weight for words.
 _GARBAGE_WEIGHT, _GARBAGE_PHONE = 0.5, -1.0  # On the phone bigram, and added for each phone.
 _MOST_KEYWORDS = 20_000  # Words. Each costs time at every frame.
+_OPEN_BEAM = 0.8  # Letters cost little each, so far more paths would fit in the usual beam.
 _NEW_WORDS = 0.05  # Their share, where training saw none and the user expects some.
 _LIKE_A_PATH = re.compile(r"[/\\]|\.\w+$")
 _RANGES = {
@@ -221,14 +222,12 @@ def word_decoder(
     words, said = _pronounced(model, graph or model.language.graph())
     if len(words.words) and not len(said.word):
         raise PhonotrellisError("the model can pronounce none of its words; copy or train it again")
-    wish = (options or {}).get("open_vocabulary")
-    if wish and not model.new_words:
-        model = model.opened(_NEW_WORDS)
-    if model.new_words and wish is not False and not graph:
-        words = model.new_words.opened(words)
+    spells = graph is None and is_open(model, options or {})
+    if spells and (spelling := model.new_words or model.opened(_NEW_WORDS).new_words):
+        words = spelling.opened(words)
         said = _with_pieces(said, words, model.acoustic.phones)
     weights = Weights(model.lm_weight, model.word_penalty, _PAUSE)
-    config = configured(options or {}, weights.language)
+    config = configured(options or {}, weights.language, spells=spells)
     return Decoder.build(
         model.acoustic,
         words,
@@ -298,9 +297,16 @@ def phone_decoder(model: Model, options: Options) -> Decoder:
     )
 
 
-def configured(options: Options, lm_weight: float) -> DecoderConfig:
-    """The options' preset, with its beams in nats."""
-    return PRESETS[options.get("preset") or DEFAULT_PRESET].in_nats(lm_weight, options.get("beam"))
+def is_open(model: Model, options: Options) -> bool:
+    """Whether new words may be spelt out."""
+    by_ngram = options.keys().isdisjoint(set(LANGUAGES) - {"lm", "text"})
+    return by_ngram and bool(options.get("open_vocabulary", model.new_words))
+
+
+def configured(options: Options, lm_weight: float, *, spells: bool = False) -> DecoderConfig:
+    """The options' preset, with its beams in nats. They are narrower for a search that `spells`."""
+    preset = PRESETS[options.get("preset") or DEFAULT_PRESET]
+    return preset.in_nats(lm_weight * (_OPEN_BEAM if spells else 1), options.get("beam"))
 
 
 def _grammar(options: Options, known: Container[str]) -> WordGraph | None:

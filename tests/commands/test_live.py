@@ -82,7 +82,7 @@ def test_a_complete_file_on_a_pipe_is_the_plain_file(
 def test_a_live_pipe_prints_each_utterance_before_the_next(demo_model, clips, header, options):
     with running("decode", "-", "--model", demo_model, *options) as process:
         process.stdin.write(header)
-        for samples, text in clips[:2]:
+        for samples, text in clips[0], clips[3]:
             process.stdin.write(raw(samples) + bytes(32000))
             process.stdin.flush()
             assert process.stdout.readline().decode() == f"-\t{text}\n"
@@ -142,13 +142,13 @@ def test_ctrl_c_keeps_the_open_utterance(demo_model, clips):
     arguments = "decode", "-", "--model", demo_model, "--rate", 16000
     with running(*arguments, stdin=theirs) as process, open(ours, "wb") as pipe:
         # The last bytes are read only once all before them have been decoded.
-        for data in raw(clips[1][0]) + bytes(9000), bytes(2):
+        for data in raw(clips[3][0]) + bytes(9000), bytes(2):
             pipe.write(data)
             pipe.flush()
             while select([theirs], [], [], 0)[0] and process.poll() is None:
                 time.sleep(0.01)  # Nothing signals that a pipe has emptied, so look again.
         process.send_signal(signal.SIGINT)
-        assert process.stdout.read().decode() == f"-\t{clips[1][1]}\n"
+        assert process.stdout.read().decode() == f"-\t{clips[3][1]}\n"
         assert (process.stderr.read(), process.wait()) == (b"", 0)
     os.close(theirs)
 
@@ -179,7 +179,7 @@ def test_a_missing_microphone_gets_one_line(cli, demo_model, microphone, fault, 
 
 
 def test_record_saves_a_corpus_and_continues_it(cli, microphone, recognizer, clips, tmp_path):
-    (a, first), (b, second), (c, third) = clips[:3]
+    (a, first), (b, second), (c, third) = clips[0], clips[3], clips[2]
     typed = [f"{first.capitalize()}!", second, third]
     (phrases := tmp_path / "list.txt").write_text(
         "\ufeff# Demands\r\n\r\n" + "\r\n".join(typed), "utf-8", newline=""

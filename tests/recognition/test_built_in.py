@@ -17,14 +17,15 @@ def chapter(shared):
 
 
 @pytest.fixture(scope="module")
-def alone(chapter):
-    return list(Recognizer.load().decode_files(chapter))
-
-
-def test_read_books_are_recognised(shared, features):
+def books(shared):
+    """An eighth of LibriSpeech's dev hour: what was said, and the results."""
     dev = read_corpus(shared / "corpora/librispeech/dev").utterances[::8]
-    found = [each.text for each in Recognizer.load().decode_files(Corpus(dev, ()))]
-    assert score([each.text for each in dev], found).wer < (0.29 if features == "mfcc" else 0.125)
+    return [each.text for each in dev], list(Recognizer.load().decode_files(Corpus(dev, ())))
+
+
+def test_read_books_are_recognised(books, features):
+    said, found = books
+    assert score(said, [each.text for each in found]).wer < (0.29 if features == "mfcc" else 0.125)
 
 
 def test_pooling_a_speakers_files_helps_cepstra_for_any_jobs(chapter):
@@ -37,11 +38,10 @@ def test_pooling_a_speakers_files_helps_cepstra_for_any_jobs(chapter):
     assert pooled < apart
 
 
-def test_confident_words_are_more_often_right(chapter, alone):
-    said = [each.text.lower().split() for each in read_corpus(chapter).utterances]
+def test_confident_words_are_more_often_right(books):
     judged = [
-        (word.confidence, word.word in words)
-        for result, words in zip(alone, said, strict=True)
+        (word.confidence, word.word in said.lower().split())
+        for said, result in zip(*books, strict=True)
         for word in result.words
     ]
     confidence, right = np.array(judged).T

@@ -6,7 +6,7 @@ from scipy.special import logsumexp
 
 from phonotrellis.decoder.acoustic.scorer import all_scores, make_scorer, path_scores
 from phonotrellis.decoder.search import beam_search
-from phonotrellis.decoder.search.composition import make_network
+from phonotrellis.decoder.search.network import make_network
 from phonotrellis.lexicon.ngram.open_vocabulary import SpellingModel
 from tests.decoder.plain import PlainHmm
 from tests.decoder.tasks import Task, shares_table
