@@ -27,6 +27,7 @@ from phonotrellis.training.scripts import as_heard, deal, word_counts
 _PRIOR_FRAMES, _SHIFT_PRIOR_FRAMES = 10.0, 4.0
 _MOST_FRAMES = 100_000  # For the transform, which has learnt all that it can long before.
 _ROUNDS = 3
+_SCALE_AND_BEAM = 0.3, 60.0  # Of each round's forward-backward.
 _RIDGE, _RIDGE_A_FRAME = 100.0, 0.4  # The weight of an encoder's old projection.
 
 
@@ -43,11 +44,13 @@ def adapt(model: Model, corpus: Corpus, workers: Workers) -> tuple[Model, Report
     plain = features = workers.keep(shards.project, clips, projection, 1)
     gmms, prior, adapted = old.gmms, old.fmllr_prior, projection
     for number in range(_ROUNDS):
-        task = scripts, graphs, features, gmms, old.transitions, screen.usable, 0.3, 60.0
-        alignment = workers.keep(shards.align, *task)
-        if number == 1:
+        task, compared = (scripts, graphs, features, gmms, old.transitions), screen.usable
+        alignment = workers.keep(shards.align, *task, compared, *_SCALE_AND_BEAM)
+        if number == 1:  # The features now suit the speaker, so a bad fit is the transcript's.
             misfits = workers.each(shards.misfits, features, alignment, gmms)
-            screen.judge(np.concatenate(list(misfits)))
+            screen.judge(np.concatenate(list(misfits)), from_encoder=projection.from_encoder)
+            if (compared & ~screen.usable).any():
+                alignment = workers.keep(shards.align, *task, screen.usable, *_SCALE_AND_BEAM)
         if prior and number < _ROUNDS - 1:
             stride = 1 + int(screen.lengths.sum()) // _MOST_FRAMES
             frames, states = zip(

@@ -3,6 +3,7 @@
 import json
 import shutil
 import unicodedata
+from dataclasses import replace
 
 import pytest
 
@@ -15,6 +16,7 @@ from phonotrellis import (
     score,
     train,
 )
+from phonotrellis.corpora import Corpus
 from phonotrellis.training.stages import STAGES
 
 
@@ -231,3 +233,10 @@ def test_a_file_that_is_dropped_makes_the_exit_status_one(command, corpus, demo,
     options = "--lexicon", demo / "words.dict", "--until", "mono", "--out", tmp_path / "a.model"
     done = command("train", corpus, *options)
     assert done.returncode == 1 and "f1-01.txt" in done.stderr and (tmp_path / "a.model").exists()
+
+
+def test_adapting_keeps_right_transcripts_of_a_voice_that_fits_badly(shared, features):
+    said = list(read_corpus(shared / "corpora/fsdd/train.csv").utterances[::67])
+    said[0] = replace(said[0], text="seventy six")
+    (line,) = Recognizer.load(features=features).adapt(Corpus(tuple(said), ())).report.left_out
+    assert line.startswith(str(said[0].path))
