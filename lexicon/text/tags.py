@@ -6,9 +6,10 @@ SPOKEN_NOISE = "spn"  # The phone that Kaldi and the Montreal Forced Aligner giv
 _COMMENT = r"\[[^\[\]\n]*\]|\(\([^()\n]*\)\)"
 TAG = re.compile(
     rf"{_COMMENT}|(?!</?[sS]>)<[^\s<>]+>|\{{[^\s{{}}]+\}}|\+\+\w+\+\+|&=\w[\w:]*"
-    r"|\b(?:x{3,}|X{3,}|yyy)\b"
+    r"|\b(?:[xX]x{2,}|X{3,}|yyy)\b|(?<![^\s(])(?:\?{3,}|\*{3,})(?![^\s.,)])"
+    r"|\((?i:inaudible|unintelligible|laughs|laughter|applause)\)"
 )
-_SIGN_OF_TAG = re.compile(r"[\[<{+=]|\(\(|xxx|XXX|yyy")  # Far quicker to look for.
+_SIGN_OF_TAG = re.compile(r"[\[<{(+=*]|\?\?|xx|XX|yyy")  # Far quicker to look for.
 _NOISE_PHONE = re.compile(r"spn|nsn|\+\w+\+", re.IGNORECASE)
 
 

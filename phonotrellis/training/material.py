@@ -2,6 +2,7 @@
 
 import logging
 import math
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ from phonotrellis.aligning.pronouncing import (
 )
 from phonotrellis.audio.reading.sources import audio_info
 from phonotrellis.corpora import Corpus, Utterance
-from phonotrellis.errors import PhonotrellisError
+from phonotrellis.errors import PhonotrellisError, some
 from phonotrellis.lexicon.pronunciation.dictionary import Lexicon
 from phonotrellis.lexicon.pronunciation.g2p import G2p
 from phonotrellis.lexicon.pronunciation.spelling import Spelling
@@ -43,6 +44,8 @@ _log = logging.getLogger(__name__)
 _WIDEST_RATE = 16000
 _ENGLISH_SHARE = 0.9
 _MANY_NUMERALS = 0.25  # Of the words. So many can be learnt as they are spelt.
+_MARK_AS_LETTER = re.compile(r"^['‘’]\w|\w['’:]\W*$|[?!|][^\W\d]")
+_MANY_MARKED = 0.03  # Of the words. Fewer are likelier to be quotations and true colons.
 
 
 @dataclass(frozen=True)
@@ -122,7 +125,19 @@ def choose_lexicon(
         if isinstance(spelling, Mapping | None)
         else Spelling.read(spelling)
     )
+    _warn_of_lost_letters([utterance.text or "" for utterance in corpus.utterances], rules)
     return Lexicon(letters=rules.letters), G2p(spelling=rules.to_arrays())
+
+
+def _warn_of_lost_letters(texts: Sequence[str], rules: Spelling) -> None:
+    """Many orthographies write a glottal stop, length or a click with a mark of punctuation."""
+    words = [word for text in texts for word in TAG.sub(" ", text).split()]
+    marked = [word for word in words if _MARK_AS_LETTER.search(rules.letters.masked(word))]
+    if len(marked) > _MANY_MARKED * len(words):
+        _log.warning(
+            "the marks in %s are dropped as punctuation; if they are letters, give --spelling",
+            some(list(dict.fromkeys(marked)), 3),
+        )
 
 
 def gather(
@@ -144,7 +159,8 @@ def gather(
             continue
         transcript = [sayable(token, lexicon) for token in transcript]
         if not (words := spoken_words(transcript)):
-            left_out.append(f"{label(utterance)}: the transcript has no words")
+            tags = ", only tags such as [noise]" * any(map(is_tag, transcript))
+            left_out.append(f"{label(utterance)}: the transcript has no words{tags}")
         elif unsayable := [word for word in words if word not in lexicon]:
             left_out.append(f"{label(utterance)}: no pronunciation for {unsayable[0]!r}")
         else:

@@ -18,7 +18,7 @@ from phonotrellis.parallel.workers import Workers
 from phonotrellis.training import shards
 from phonotrellis.training.augmentation import Copy
 from phonotrellis.training.long_recordings import cut_long
-from phonotrellis.training.material import gather
+from phonotrellis.training.material import choose_lexicon, gather
 from phonotrellis.training.scripts import as_heard, deal, word_counts
 
 SAID = "give me all your money i have a gun"
@@ -217,3 +217,19 @@ def test_labelled_speakers_are_trained_as_themselves(join, clips, tmp_path):
     cut = cut_long(read_corpus(path), Workers(1)).utterances
     assert [(each.speaker, each.text) for each in cut] == [*zip(names, speech.texts, strict=True)]
     assert [each.end for each in cut] == pytest.approx(speech.clips[:, 1], abs=0.25)
+
+
+def test_a_wrong_transcript_is_left_out_though_it_has_a_tag(corpus, demo):
+    for path in sorted(corpus.glob("*/*.txt"))[::2]:
+        path.write_text(f"{path.read_text()} [breath]")
+    (corpus / "f1/f1-01.txt").write_text("she is in the sun [laugh]")
+    (line,) = train(corpus, lexicon=demo / "words.dict", until="mono").report.left_out
+    assert "f1-01.flac: the audio does not match" in line
+
+
+@pytest.mark.parametrize(("rules", "warned"), [({}, True), ({"'": "ʔ", ":": "ː"}, False)])
+def test_training_on_letters_warns_of_marks_that_may_be_letters(corpus, caplog, rules, warned):
+    for path in corpus.glob("f1/*.txt"):
+        path.write_text("'aa ta: n'ko, ma?")
+    choose_lexicon(read_corpus(corpus), None, rules, True)
+    assert ("the marks in 'aa, ta: are dropped" in caplog.text) == warned

@@ -102,3 +102,10 @@ def test_every_language_reads_numbers():
     for code in codes():
         for numeral in "0", "21", "1984", "-3", "2.5", "9:05", "1" + "0" * 14, "9" * 40:
             assert readings(numeral, code), (code, numeral)
+
+
+def test_marks_for_unintelligible_speech_are_tags_only_on_their_own():
+    text = "Xxx ba ??? ka (???) ***, (Inaudible) what??? f*** (maybe) taxxx"
+    tokens = TranscriptReader((), [text]).tokens(text)
+    assert sum(map(is_tag, tokens)) == 5
+    assert spoken_words(tokens) == ["ba", "ka", "what", "f", "maybe", "taxxx"]
