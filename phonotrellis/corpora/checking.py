@@ -160,7 +160,8 @@ def _fault(
     if garbled := _GARBLED.search(each.text or ""):
         return f"{garbled[0]!r} in the transcript is a garbled letter; retype it, and save as UTF-8"
     if sum(map(len, words)) > _MAX_LETTERS_A_SECOND * seconds:
-        return f"{len(words)} words cannot fit in {seconds:.2f} s; check the transcript"
+        count = f"{len(words)} words" if len(words) > 1 else repr(words[0])
+        return f"{count} cannot fit in {seconds:.2f} s; check the transcript"
     return None
 
 

@@ -44,15 +44,19 @@ def read_folder(root: Path, found: Findings) -> None:
             folder.pair(audio, name, speaker_of(name, flat_speaker), links, transcript)
         if found.need is Need.AUDIO:
             found.sources += filter(lambda path: is_elan(path.name), folder.transcripts.values())
-            continue
-        for stem, where in folder.unpaired().items():
+        for stem, where in folder.unpaired().items() if found.opens_transcripts else ():
             if bare:
                 audio, name = folder.path / f"{stem}.wav", below + stem
                 folder.pair(audio, name, speaker_of(name, flat_speaker), links)
-            else:
-                found.problems.append(
-                    f"{where}: a transcript without audio; add the recording or remove it"
-                )
+            # To `decode`, a lone TextGrid may be just an earlier result.
+            elif found.need is not Need.AUDIO or found.tiers or is_elan(where):
+                found.problems.append(without_audio(where))
+
+
+def without_audio(where: str) -> str:
+    """Return the problem of a transcript whose recording is not found."""
+    mend = "link its recording again in ELAN" if is_elan(where) else "put its recording beside it"
+    return f"{where}: a transcript without audio; {mend}"
 
 
 def walk(root: Path, problems: list[str]) -> Iterator[tuple[Path, str, list[str]]]:

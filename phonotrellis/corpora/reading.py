@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from phonotrellis.corpora.annotations import TIER_SUFFIXES
-from phonotrellis.corpora.folders import SingleFiles, read_folder, walk
+from phonotrellis.corpora.folders import SingleFiles, read_folder, walk, without_audio
 from phonotrellis.corpora.grouping import grouped
 from phonotrellis.corpora.manifests import is_manifest, is_spreadsheet, read_manifest
 from phonotrellis.corpora.toolkits import read_kaldi, read_sphinx
@@ -48,8 +48,8 @@ def find_audio(*paths: str | os.PathLike[str], tier: TierNames = None, fill: str
             as the stretches that those tiers leave untranscribed.
         fill: `textgrid` or `eaf`, to list such stretches in any case, from files of that format.
     """
-    suffixes = (f".{fill}",) if fill else TIER_SUFFIXES if tier else ()
-    return refuse_empty(gather(paths, Need.AUDIO, tier, suffixes))
+    suffixes = [f".{fill}"] * bool(fill) + [*TIER_SUFFIXES] * bool(tier)  # The best first.
+    return refuse_empty(gather(paths, Need.AUDIO, tier, tuple(dict.fromkeys(suffixes))))
 
 
 def tier_patterns(tier: TierNames) -> tuple[str, ...]:
@@ -146,10 +146,11 @@ def _read(path: Path, found: Findings, singles: SingleFiles) -> Path:
     elif found.need is Need.TEXT:
         singles.add(path.with_suffix(".wav"), path)
         return path.parent
-    elif found.need is Need.AUDIO:
-        raise PhonotrellisError(f"{path}: a transcript, not audio; name its recording")
+    elif found.need is Need.AUDIO and suffix not in found.fill:
+        fill = f", or fill it in with --format {suffix[1:]}" * (suffix in TIER_SUFFIXES)
+        raise PhonotrellisError(f"{path}: a transcript, not audio; name its recording{fill}")
     else:
-        raise PhonotrellisError(f"{path}: a transcript without audio; put its recording beside it")
+        raise PhonotrellisError(without_audio(str(path)))
     return path
 
 

@@ -39,6 +39,7 @@ SPEAKER_AND_KIND = re.compile(r"(.+) - (words|phones|doubtful)(?: \d+)?")
 AUTO = "auto"  # In such a name, it stands for an unnamed speaker, or follows one in parentheses.
 _AUTO = re.compile(rf"(?:^{AUTO}| \({AUTO}\))+$")
 PAUSES = {"", "sil", "sp", "<sil>", "<p:>", "<eps>"}
+_SILENCES = "silences"  # The tier in which Praat marks each stretch as `silent` or `sounding`.
 _LABEL_PAUSES = {"pau", "h#", "!enter", "!exit", "<s>", "</s>", "sent-start", "sent-end", *PAUSES}
 # No one says words this short and fast for long, so a tier of such intervals holds phones.
 _PHONE_SECONDS = 0.13
@@ -157,7 +158,7 @@ def kind_of(tier: Tier) -> Kind | None:
     match = SPEAKER_AND_KIND.fullmatch(tier.name)
     name = match[2] if match else tier.name
     is_points = tier.intervals and all(each.start == each.end for each in tier.intervals)
-    if is_points or _says(name, _NOT_SPEECH):
+    if is_points or _says(name, _NOT_SPEECH) or (name == _SILENCES and not _labelled(tier)):
         return None
     if _says(name, _PHONES):
         return "phones"
@@ -229,12 +230,18 @@ def _without_repeats(tiers: list[Tier], chosen: dict[int, str]) -> dict[int, str
         return 2 + "".join(_AUTO.findall(named[1])).count(AUTO) if named else 1
 
     ranks = {place: rank(tiers[place]) for place in chosen}
-    better = [place for place in chosen if _labelled(tiers[place])]
-    return {
-        place: speaker
-        for place, speaker in chosen.items()
-        if not any(ranks[at] < ranks[place] and speaker in ("", chosen[at]) for at in better)
-    }
+    labelled = {place for place in chosen if _labelled(tiers[place])}
+
+    def repeats(place: int, other: int) -> bool:
+        if ranks[other] >= ranks[place]:
+            return False
+        if other in labelled:
+            return chosen[place] in ("", chosen[other])
+        # An aligner's words are left behind when the draft that they came with is deleted.
+        is_emptied = not is_alignment(tiers[other]) and tiers[other].name != "default"
+        return is_emptied and is_alignment(tiers[place]) and chosen[place] == chosen[other]
+
+    return {at: chosen[at] for at in chosen if not any(repeats(at, other) for other in chosen)}
 
 
 def _are_rivals(one: Tier, other: Tier) -> bool:
@@ -268,10 +275,11 @@ def _segments(tier: Tier) -> list[Interval]:
 
 
 def _labelled(tier: Tier) -> list[Interval]:
+    pauses = {"silent", "sounding", *PAUSES} if tier.name == _SILENCES else PAUSES
     return [
         Interval(max(each.start, 0.0), each.end, " ".join(each.text.split()))
         for each in tier.intervals
-        if each.text.strip() not in PAUSES
+        if each.text.strip() not in pauses
     ]
 
 

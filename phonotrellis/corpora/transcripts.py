@@ -43,7 +43,12 @@ def _read_tiers(path: Path, whole: Utterance, found: Findings) -> list[Utterance
     with naming(path):
         if found.need is not Need.AUDIO:
             if not (intervals := speech_in_tiers(tiers, found.unused_tiers, found.tiers)):
-                raise PhonotrellisError(f"no tier has words; label the speech, or {choice(tiers)}")
+                chosen = " or ".join(map(repr, found.tiers))
+                raise PhonotrellisError(
+                    f"no words in {chosen} yet; type them in, or let decode draft them"
+                    if chosen
+                    else f"no tier has words; label the speech, or {choice(tiers)}"
+                )
         elif not (header := found.header(whole.path)):
             return [whole]  # Decoding will say what is wrong with the recording.
         elif not (intervals := untranscribed(tiers, found.tiers, header.seconds)):

@@ -84,3 +84,33 @@ def test_cover_agrees_with_counting():
         *others, asked = (Interval(*sorted(chance.sample(range(30), 2)), "") for _ in range(5))
         ticks = {tick for each in others for tick in range(each.start, each.end)}
         assert Cover(others).overlap(asked) == len(ticks & set(range(asked.start, asked.end)))
+
+
+def test_the_words_of_a_deleted_draft_are_not_a_transcript(files):
+    tiers = {"Ann": SAID, "Bob": [(7, 8, "")], "Bob - words": [(7, 8, "a guess")]}
+    files("c/a.wav", {"c/a.TextGrid": textgrid(tiers)})
+    assert {speaker for _, speaker in heard()} == {"Ann"}
+
+
+def test_praats_marks_of_silence_and_sound_are_not_words(files, silence):
+    silence("c/a.wav", 9)
+    marks = [(0, 1, "silent"), (1, 9, "sounding")]
+    files({"c/a.TextGrid": textgrid({"silences": marks})})
+    assert [(u.start, u.end) for u in find_audio("c", fill="textgrid").utterances] == [(0, 9)]
+    files({"c/a.TextGrid": textgrid({"silences": [*marks[:1], (1, 3, "oui"), (3, 9, "sounding")]})})
+    assert [text for text, _ in heard()] == ["oui"]
+
+
+def test_decoding_names_an_elan_file_whose_recording_is_lost(files, silence):
+    silence("c/a.wav", 9)
+    files({"c/story.eaf": elan(tier('TIER_ID="tx"', "wa"), 'MEDIA_URL="file:///gone/z.wav"')})
+    (problem,) = find_audio("c", fill="eaf").problems
+    assert problem.startswith("c/story.eaf: ") and "again in ELAN" in problem
+    assert find_audio("c").problems == ()
+
+
+def test_a_named_tier_is_decoded_into_either_format(files, silence):
+    silence("c/a.wav", 9)
+    files({"c/a.TextGrid": textgrid({"Ann": [(0, 3, "a"), (3, 9, "")]})})
+    found = find_audio("c", tier="Ann", fill="eaf")
+    assert ([u.start for u in found.utterances], found.problems) == ([3], ())
