@@ -16,11 +16,11 @@ import click
 from phonotrellis.commands import _output
 from phonotrellis.errors import PhonotrellisError
 from phonotrellis.outputs.writing import SUFFIXES, Output
+from phonotrellis.results import Result
 
 if TYPE_CHECKING:
     from phonotrellis.audio.features.voice_activity import Samples
     from phonotrellis.recognition.streaming import Stream
-    from phonotrellis.results import Result
 
 _log = logging.getLogger(__name__)
 _PATIENCE_SECONDS = 5
@@ -106,7 +106,7 @@ def transcribe(
     stream: "Stream",
     blocks: Iterable["Samples"],
     output: Output,
-    source: "Result",
+    source: Result,
     backlog: Iterable["Samples"] = (),
     *,
     partials: bool = False,
@@ -114,31 +114,35 @@ def transcribe(
     """Print each utterance as it ends, under the path and name of `source`.
 
     Ctrl-C ends `blocks`, and then `backlog` gives what was recorded but not yet decoded. A file, or
-    a format that holds one recording, is written at the end.
+    a format that holds one recording, is written at the end. Only then do results pile up, so the
+    stream need not keep them.
     """
     at_end = output.format in SUFFIXES or output.out is not None
     blocks = chain(_until_interrupted(blocks), _until_interrupted(backlog))
 
-    def results() -> Iterator["Result"]:
-        count = 0
-        for count, result in enumerate(_utterances(stream, blocks, partials), 1):
-            if not at_end:  # A trn file cannot repeat an id.
+    def results() -> Iterator[Result]:
+        count, said, wordless = 0, [], Result()
+        for result in _utterances(stream, blocks, partials):
+            if not result.words:
+                wordless = Result.join([wordless, result], duration=0)
+            elif at_end:
+                said.append(result)
+            else:
+                count += 1  # A trn file cannot repeat an id.
                 name = f"{source.name}-{count:04}" if output.format == "trn" else source.name
                 yield replace(result, path=source.path, name=name)
-        if at_end or not count:
-            yield replace(stream.finish(), path=source.path, name=source.name)
+        if not count:
+            seconds = stream.finish().duration
+            yield Result.join(
+                [*said, wordless], duration=seconds, path=source.path, name=source.name
+            )
 
     return _output.write(results(), output)
 
 
-def _utterances(
-    stream: "Stream", blocks: Iterable["Samples"], partials: bool
-) -> Iterator["Result"]:
-    """The utterances that have words. With `partials`, the words so far are kept on one line.
-
-    Those follow any wake phrase, and rejections are logged too.
-    """
-    shown = ""
+def _utterances(stream: "Stream", blocks: Iterable["Samples"], partials: bool) -> Iterator[Result]:
+    """Yield each result. A terminal shows rejections and, with `partials`, the words so far."""
+    shown, watched = "", sys.stderr.isatty()
 
     def show(text: str) -> None:
         nonlocal shown
@@ -150,15 +154,14 @@ def _utterances(
         for block in blocks:
             for result in stream.feed(block):
                 show("")
-                if result.words:
-                    yield result
-                elif partials and (near := result.nearest):
+                if watched and not result.words and (near := result.nearest):
                     _log.info("rejected; the nearest was %r, at %.2f", near.text, near.score)
-            woken = f"{stream.awake.word}: " if stream.awake else ""
-            show(woken + stream.partial if partials else "")
+                yield result
+            if watched and partials:
+                show((f"{stream.awake.word}: " if stream.awake else "") + stream.partial)
     finally:
         show("")
-    yield from (result for result in stream.end() if result.words)
+    yield from stream.end()
 
 
 def _until_interrupted(blocks: Iterable["Samples"]) -> Iterator["Samples"]:

@@ -109,7 +109,7 @@ def _decode_input(
     live = open_ended and not stat.S_ISREG(os.fstat(sys.stdin.fileno()).st_mode)
     if (live or pause is not None) and not (how["adapt"] or how["nbest"]):
         with open_audio(source, raw_rate=rate) as audio:
-            stream = recognizer.stream(audio.rate, pause=pause or PAUSE_SECONDS)
+            stream = recognizer.stream(audio.rate, pause=pause or PAUSE_SECONDS, keep=False)
             blocks = audio.blocks(audio.rate, channel=how["channel"])
             return _live.transcribe(stream, blocks, output, named)
     result = recognizer.decode(source, rate, **how)

@@ -1,6 +1,5 @@
 """`phonotrellis listen`: streaming recognition from a microphone."""
 
-import sys
 from typing import Any
 
 import click
@@ -34,9 +33,8 @@ def command(
     from phonotrellis.audio.features.voice_activity import PAUSE_SECONDS
     from phonotrellis.recognizer import Recognizer
 
-    stream = Recognizer.load(model, **options).stream(microphone.rate, pause=pause or PAUSE_SECONDS)
+    recognizer = Recognizer.load(model, **options)
+    stream = recognizer.stream(microphone.rate, pause=pause or PAUSE_SECONDS, keep=False)
     with microphone.opened() as blocks:
         click.echo("listening; Ctrl-C stops", err=True)
-        return _live.transcribe(
-            stream, blocks, output, source, microphone.backlog(), partials=sys.stderr.isatty()
-        )
+        return _live.transcribe(stream, blocks, output, source, microphone.backlog(), partials=True)

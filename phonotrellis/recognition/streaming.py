@@ -1,6 +1,7 @@
 """Recognising audio as it arrives."""
 
-from typing import TYPE_CHECKING, Unpack
+from os import PathLike
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -71,6 +72,8 @@ class Stream:
             options: Changes to that one or to the present one, as for `Recognizer.using`.
         """
         self._check_open()
+        if isinstance(recognizer, str | PathLike):
+            raise TypeError("use takes a Recognizer, or options such as grammar=...")
         recognizer = recognizer or self._recognizer
         recognizer = recognizer.using(**options) if options else recognizer
         woken = self._tape.position(self.awake.end) if self.awake else 0
@@ -96,8 +99,8 @@ class Stream:
         return round(self._samples / self._rate, 6)
 
     def _mono(self, samples: ArrayLike | bytes) -> Samples:
-        if isinstance(samples, bytes | bytearray):
-            data = self._odd_byte + samples  # A pipe or a socket may split a sample.
+        if (raw := _raw(samples)) is not None:
+            data = self._odd_byte + raw  # A pipe or a socket may split a sample.
             samples, self._odd_byte = data[: len(data) & -2], data[len(data) & -2 :]
         channels = samples.T if isinstance(samples, np.ndarray) and samples.ndim == 2 else ()
         if 1 < len(channels) <= MOST_CHANNELS:  # One chunk is too little to judge their phase by.
@@ -128,3 +131,14 @@ class Stream:
         if self._keep:
             self._said += results
         return results
+
+
+def _raw(samples: Any) -> bytes | None:
+    """The bytes of a plain buffer, as a socket or sounddevice's `RawInputStream` gives, or None."""
+    if isinstance(samples, np.ndarray):  # One of bytes holds 8-bit samples.
+        return None
+    try:
+        view = memoryview(samples)
+    except TypeError:
+        return None
+    return view.tobytes() if view.format in ("B", "c") else None

@@ -26,7 +26,7 @@ posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and termina
 
 
 def raw(samples):
-    return (samples * 32767).astype("<i2").tobytes()
+    return (samples * 32768).clip(max=32767).astype("<i2").tobytes()
 
 
 def heed_interrupts():
@@ -206,3 +206,12 @@ def test_record_saves_a_corpus_and_continues_it(cli, microphone, recognizer, cli
 def test_record_keeps_to_its_folder(cli, tmp_path):
     done = cli("record", "list.txt", "--out", tmp_path, "--speaker", "../ann")
     assert (done.returncode, "plain name" in done.stderr) == (1, True)
+
+
+def test_a_pipe_whose_speech_is_all_rejected_says_what_came_nearest(cli, demo_model, clips, write):
+    arguments = "decode", "-", "--model", demo_model, "--rate", 16000, "--format", "json"
+    given = raw(clips[0][0]) + bytes(64000)
+    done = cli(*arguments, "--phrases", write("go left"), input=given, encoding=None)
+    heard = json.loads(done.stdout)
+    assert (heard["text"], heard["nearest"]["text"], done.stderr) == ("", "go left", b"")
+    assert heard["duration"] == pytest.approx(len(given) / 32000)

@@ -47,6 +47,8 @@ def test_integers_bytes_and_stereo_are_heard_alike(recognizer, scene):
     expected = run(recognizer, integers / 32768, 500)
     assert run(recognizer, integers, 500) == expected
     assert run(recognizer, integers.tobytes(), 333) == expected
+    assert run(recognizer, memoryview(integers.tobytes()), 333) == expected
+    assert run(recognizer, memoryview(integers), 500) == expected
     assert run(recognizer, np.column_stack([integers, integers]), 50) == expected
 
 
