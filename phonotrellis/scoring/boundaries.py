@@ -210,7 +210,8 @@ def _plain_phones(normaliser: Normaliser, text: str) -> list[str]:
 
 def _labels(transcript: Transcript, split: Splitter) -> list[Span]:
     """Return one token for each timed label, since the times inside `well-known` are unknown."""
-    spoken = transcript.with_words(w for w in transcript.words if w.text.lower() not in PAUSES)
+    timed = (each for each in transcript.words if math.isfinite(each.end - each.start))
+    spoken = transcript.with_words(each for each in timed if each.text.lower() not in PAUSES)
     return [
         Span(" ".join(token.text for token in tokens), *where)
         for where, tokens in groupby(timed_tokens(spoken, split), key=lambda token: token[1:])

@@ -90,3 +90,11 @@ def test_the_command(command, write):
         done = command("score", said, write(text), "--boundaries")
         assert done.returncode == 1
         assert message in done.stderr
+
+
+def test_a_word_whose_end_is_unaligned_is_left_out(tmp_path):
+    write_results([alignment()], "eaf", path := tmp_path / "talk.eaf")
+    last = alignment().words[-1]
+    path.write_text(path.read_text().replace(f' TIME_VALUE="{round(1000 * last.end)}"', ""))
+    words = score(path, path, boundaries=True).words
+    assert (words.matched, words.mean_ms) == (7, 0)
