@@ -1,12 +1,14 @@
 """The Wyoming protocol, which Home Assistant speaks: events of JSON and audio over plain TCP.
 
 Each of Wyoming's services is a program in `_info` and a class that answers its events. A client's
-`transcribe` event chooses speech to text, and its `detect` event wake words.
+`transcribe` event chooses speech to text, and its `detect` event wake words. Both are optional, so
+until one comes the audio goes to every service.
 """
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from typing import cast
 
 import numpy as np
@@ -18,6 +20,7 @@ from wyoming.info import AsrModel, AsrProgram, Attribution, Describe, Info, Wake
 from wyoming.ping import Ping, Pong
 from wyoming.wake import Detect, Detection, NotDetected
 
+from phonotrellis.lexicon.text.normalising import normalise
 from phonotrellis.recognizer import Recognizer
 from phonotrellis.results import Result
 from phonotrellis.serving.addresses import Address
@@ -84,7 +87,9 @@ async def _connection(
 async def _converse(
     service: Service, info: Event, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
 ) -> None:
-    speech: _SpeechToText | _WakeWords = _SpeechToText(service)
+    programs: list[_SpeechToText | _WakeWords] = [_SpeechToText(service)]
+    if service.wake_phrases:
+        programs.append(_WakeWords(service, await service.spotting([]), {}))
     while True:
         await asyncio.sleep(0)  # Reading events that have already arrived gives no one else a turn.
         async with service.patience():
@@ -92,15 +97,16 @@ async def _converse(
         if event is None:
             return
         if Transcribe.is_type(event.type):
-            speech = _SpeechToText(service)
+            programs = [_SpeechToText(service)]
         elif Detect.is_type(event.type):
-            speech = _WakeWords(service, await service.spotting(_names(event)))
+            names = await service.run(partial(_names, event, service))
+            programs = [_WakeWords(service, await service.spotting([*names]), names)]
         if Describe.is_type(event.type):
             replies = [info]
         elif Ping.is_type(event.type):
             replies = [Pong(Ping.from_event(event).text).event()]
         else:
-            replies = await speech.answer(event)
+            replies = [reply for each in programs for reply in await each.answer(event)]
         for reply in replies:
             async with service.patience():
                 await async_write_event(reply, writer)
@@ -176,8 +182,8 @@ class _SpeechToText:
 class _WakeWords:
     """A `detection` for each phrase as it is said, or `not-detected` at `audio-stop` for none."""
 
-    def __init__(self, service: Service, recognizer: Recognizer) -> None:
-        self._service, self._recognizer = service, recognizer
+    def __init__(self, service: Service, recognizer: Recognizer, names: dict[str, str]) -> None:
+        self._service, self._recognizer, self._names = service, recognizer, names
         self._listening: Listening | None = None
         self._detected = False
 
@@ -201,14 +207,17 @@ class _WakeWords:
         self._detected |= bool(results)
         given = stamp if isinstance(stamp, int) else None
         stamps = (round(1000 * each.duration) if given is None else given for each in results)
-        return [Detection(each.text, at).event() for each, at in zip(results, stamps, strict=True)]
+        names = (self._names.get(each.text, each.text) for each in results)
+        return [Detection(*pair).event() for pair in zip(names, stamps, strict=True)]
 
 
-def _names(event: Event) -> list[str]:
+def _names(event: Event, service: Service) -> dict[str, str]:
+    """Return the client's name for each phrase that it wants, which may have capitals."""
     names = event.data.get("names") or []
     if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
         raise Refusal("the names to detect must be a list of strings")
-    return names
+    known = service.recognizer.lexicon
+    return {" ".join(normalise(name, known)): name for name in names}
 
 
 async def _fed(listening: Listening, chunk: AudioChunk) -> list[Result]:

@@ -316,3 +316,15 @@ def test_the_command_needs_an_address_and_its_libraries(command, monkeypatch):
     monkeypatch.delitem(sys.modules, "phonotrellis.serving.vosk")
     monkeypatch.setitem(sys.modules, "websockets.frames", None)
     assert "phonotrellis[server]" in command("serve", "--vosk", "0").stderr
+
+
+@asynchronous
+async def test_wyoming_needs_no_request_and_takes_a_name_in_any_case(server, commands, speech, gun):
+    audio = AudioChunk(16000, 2, 1, speech, 7), AudioStop()
+    waking = commands.using(wake=["your money"])
+    async with server(waking) as (address, _), AsyncTcpClient(*address) as client:
+        for event in *audio, Detect(["Your Money"]), *audio:
+            await client.write_event(event.event())
+        assert Detection.from_event(await client.read_event()).name == "your money"
+        assert Transcript.from_event(await client.read_event()).text == gun[1]
+        assert Detection.from_event(await client.read_event()).name == "Your Money"
