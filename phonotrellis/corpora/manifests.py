@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from phonotrellis.corpora import tables, times
 from phonotrellis.corpora.grouping import grouped
-from phonotrellis.corpora.phone_tables import is_phone_table, read_phone_table
+from phonotrellis.corpora.phone_tables import is_phone_table
 from phonotrellis.corpora.tables import Row, named_columns
 from phonotrellis.corpora.times import TimeColumn
 from phonotrellis.corpora.utterance import (
@@ -60,8 +60,8 @@ def is_spreadsheet(name: str) -> bool:
 
 
 def is_table(text: str) -> bool:
-    """Tell whether text is a table of recordings and their words: a manifest, or our own CSV."""
-    return "text" in named_columns(tables.headings_of(text)) or is_phone_table(text)
+    """Tell whether text is a table of recordings and their words."""
+    return "text" in named_columns(tables.headings_of(text)) and not is_phone_table(text)
 
 
 def read_manifest(path: Path, text: str, found: Findings) -> None:
@@ -71,10 +71,7 @@ def read_manifest(path: Path, text: str, found: Findings) -> None:
         PhonotrellisError: If a column is missing or unclear. A bad row is only a problem.
     """
     if is_phone_table(text):
-        if found.need is not Need.TEXT:
-            raise PhonotrellisError(f"{path}: a table of phones, not a manifest; name the corpus")
-        found.utterances += read_phone_table(path, text, found.problems)
-        return
+        raise PhonotrellisError(f"{path}: a table of phones, not a manifest; name the corpus")
     faults: list[tuple[int, str]] = []
     if "json" in path.suffix.lower() or re.match(r"\s*(\{|\[\s*\{)", text):
         rows = list(tables.json_rows(text, faults))

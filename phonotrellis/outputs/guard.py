@@ -121,7 +121,6 @@ def _is_among(out: PathLike, inputs: Iterable[PathLike]) -> bool:
 def _content(path: Path) -> str:
     """Name what an existing file holds, from its first bytes, its suffix and its neighbours."""
     from phonotrellis.corpora.manifests import is_table
-    from phonotrellis.corpora.phone_tables import is_phone_table
 
     suffix = path.suffix.lower()
     if suffix in AUDIO_SUFFIXES:
@@ -141,7 +140,7 @@ def _content(path: Path) -> str:
             return content
     if not text:
         return "nothing"
-    if not text.startswith("{") and is_table(text) and not is_phone_table(text):
+    if not text.startswith("{") and is_table(text):
         return "manifest"
     # After `decode a.wav --out a.txt`, the file begins with its recording's path and a tab.
     first_cell = text.partition("\t")[0] if "\t" in text else ""

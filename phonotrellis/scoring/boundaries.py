@@ -181,7 +181,7 @@ def _levels(side: Side, has: str) -> _Levels:
     if timed := {name: each for name, each in levels.items() if any(t.words for t in each)}:
         return timed
     raise PhonotrellisError(
-        f"{has} no times of words or phones; give CTM, JSON, or tiers called words or phones"
+        f"{has} no times of words or phones; give CTM, CSV, JSON, or tiers called words or phones"
     )
 
 

@@ -11,6 +11,7 @@ from typing import Any
 
 from phonotrellis.audio.reading.suffixes import AUDIO_SUFFIXES
 from phonotrellis.corpora.manifests import is_table
+from phonotrellis.corpora.phone_tables import is_phone_table
 from phonotrellis.corpora.reading import TierNames, gather, read_listed, refuse_empty, tier_patterns
 from phonotrellis.corpora.toolkits import read_table
 from phonotrellis.corpora.utterance import Corpus, Need, is_audio
@@ -25,6 +26,7 @@ from phonotrellis.scoring.annotations import (
     refuse_copied_words,
 )
 from phonotrellis.scoring.nist import Rows, read_if_nist
+from phonotrellis.scoring.phone_tables import read_phone_table
 from phonotrellis.scoring.transcripts import Said, Transcript, as_transcript, keyed
 
 _log = logging.getLogger(__name__)
@@ -119,6 +121,8 @@ def _read_path(path: Path, patterns: Sequence[str], heard: bool) -> list[Transcr
     first = rows[0][1]
     if re.match(r'\{\s*("|$)|\[\s*(\{|$)', first):
         return _read_json(text, path)
+    if is_phone_table(text):
+        return read_phone_table(path, text)
     if is_table(text):
         return _read_corpus(path, text)
     return read_if_nist(rows, path) or _read_keyed(

@@ -9,7 +9,7 @@ from phonotrellis import Phone, PhonotrellisError, Result, Word, score, write_re
 
 SOUNDS = {"give": "G IH V", "me": "M IY", "money": "M AH N IY", "gun": "G AH N"}
 LEVELS = {"ctm": "words", "phone-ctm": "phones"} | dict.fromkeys(
-    ["json", "textgrid", "eaf"], "words phones"
+    ["json", "csv", "textgrid", "eaf"], "words phones"
 )
 
 
@@ -98,3 +98,12 @@ def test_a_word_whose_end_is_unaligned_is_left_out(tmp_path):
     path.write_text(path.read_text().replace(f' TIME_VALUE="{round(1000 * last.end)}"', ""))
     words = score(path, path, boundaries=True).words
     assert (words.matched, words.mean_ms) == (7, 0)
+
+
+def test_a_table_of_phones_is_read_after_a_spreadsheet_has_changed_it(tmp_path, caplog):
+    write_results([alignment()], "csv", path := tmp_path / "talk.csv")
+    heading, *rows = (line.rpartition(",")[0] for line in path.read_text().splitlines())
+    units = ",".join("-" * 11)
+    path.write_text("\n".join([heading.title().replace("_", " "), units, *rows]))
+    assert score([alignment()], path, boundaries=True).phones.mean_ms == 0
+    assert "talk.csv:2: '-' is not a time" in caplog.text
