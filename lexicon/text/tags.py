@@ -7,9 +7,9 @@ _COMMENT = r"\[[^\[\]\n]*\]|\(\([^()\n]*\)\)"
 TAG = re.compile(
     rf"{_COMMENT}|(?!</?[sS]>)<[^\s<>]+>|\{{[^\s{{}}]+\}}|\+\+\w+\+\+|&=\w[\w:]*"
     r"|\b(?:[xX]x{2,}|X{3,}|yyy)\b|(?<![^\s(])(?:\?{3,}|\*{3,})(?![^\s.,)])"
-    r"|\((?i:inaudible|unintelligible|laughs|laughter|applause)\)"
+    r"|\((?i:inaudible|unintelligible|laughs|laughter|applause)\)|%ignore%"
 )
-_SIGN_OF_TAG = re.compile(r"[\[<{(+=*]|\?\?|xx|XX|yyy")  # Far quicker to look for.
+_SIGN_OF_TAG = re.compile(r"[\[<{(+=*]|\?\?|xx|XX|yyy|%i")  # Far quicker to look for.
 _NOISE_PHONE = re.compile(r"spn|nsn|\+\w+\+", re.IGNORECASE)
 
 

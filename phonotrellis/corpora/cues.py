@@ -22,7 +22,12 @@ _CLOCK = r"\d{1,3}(?::\d\d){1,3}(?:[.,-]\d{1,3}(?![\d:]))?"
 _STAMP = rf"{_CLOCK}(?: ?(?:-->|[-–]) ?{_CLOCK})?"
 _BRACKETED_STAMP = re.compile(rf"[\[(<#] ?{_STAMP} ?[\])>#]")
 _LEADING_STAMP = re.compile(rf"{_STAMP}(?: [-–]|:)?(?: |$)")
-_LABEL = re.compile(r"(?:[-–>]+ ?)?\[?(\w[\w.'’-]{0,30}(?: [\w.'’-]{1,30}){0,2})\]? ?(?:: |:$|：)")
+_IN_NAME = "[\\w.'’\u0300-\u036f\u0900-\u0963\u0966-\u109f-]"  # With accents and Indic vowels.
+_NAME = rf"\w{_IN_NAME}{{0,30}}(?: {_IN_NAME}{{1,30}}){{0,2}}"
+_LABEL = re.compile(rf"(?:[-–>]+ ?|\*)?\[?({_NAME})\]? ?(?:: |:$|：)")
+# Otter and Teams head each turn with a name and a time. One space could be `John 3:16`.
+_TURN_HEADING = re.compile(rf"^({_NAME})(?: {{2,}}|\t)({_CLOCK}) *$", re.MULTILINE)
+_CHAT_TURN = re.compile(r"\*\w+: ")
 _ROLE = re.compile(r"(?i:(?:speaker|spk)[ _-]?\w{1,2}|interviewe[re])|[A-Z]\d{0,2}")
 
 
@@ -46,7 +51,8 @@ def read_subtitles(path: Path, text: str) -> list[Interval]:
             raise PhonotrellisError(f"{path}:{number}: expected 00:01:02,500 --> 00:01:04,000")
         elif line.strip():
             lines.append(line)
-        elif is_vtt:  # What follows is a comment or an id. In SubRip it can only be more text.
+        # What follows a gap is a comment or an id, though in SubRip it can only be more text.
+        elif is_vtt and (lines or not line):  # YouTube begins a cue with a line of one space.
             lines = []
     if not cues and text.strip() and not text.startswith("WEBVTT"):
         raise PhonotrellisError(f"{path}: no cues; each needs a line of times, with -->")
@@ -62,7 +68,11 @@ def read_lines(path: Path, text: str) -> list[Interval]:
     """Return each line of a plain transcript as a cue without times."""
     if re.match(r"\s*(?:WEBVTT|\d+ *\n[\d:.,]+ *-->)", text):  # Subtitles under another suffix.
         return read_subtitles(path, text)
+    if _TURN_HEADING.match(text.lstrip()):
+        text = _TURN_HEADING.sub(r"[\2] \1:", text)
     typed = [line for raw in text.split("\n") if (line := " ".join(raw.split()))]
+    if any(map(_CHAT_TURN.match, typed)):  # CHAT's other lines are headers and comments.
+        typed = [line for line in typed if not line.startswith(("@", "%"))]
     lines = [" ".join(_BRACKETED_STAMP.sub(" ", line).split()) for line in typed]
     # One sentence may well begin with a time of day, such as `10:30 is too late`.
     stamps = [match for line in lines if (match := _LEADING_STAMP.match(line))]

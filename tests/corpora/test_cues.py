@@ -23,6 +23,10 @@ VTT = (
         ("a.txt", "go on\n\nno\n", ["", ""]),
         ("a.txt", "[00:00:01] Ann: go (0:02) on\n[00:00:03] Bob B: no", ["Ann", "Bob B"]),
         ("a.txt", "Ann [00:01]:\ngo on #00:00:02-5#\nno", ["Ann", "Ann"]),
+        ("a.vtt", VTT.replace("\n<v", "\n \n<v"), ["Ann", "Bob"]),
+        ("a.txt", "Zoe\u0308: go on\nसीता: no", ["Zoe\u0308", "सीता"]),
+        ("a.txt", "Ann Lee  0:01\ngo on\n\nSpeaker 2  0:03\nno", ["Ann Lee", "Speaker 2"]),
+        ("a.txt", "@Begin\n*MOT:\tgo on\n%com:\tloudly\n*CHI:\tno\n@End", ["MOT", "CHI"]),
         ("a.txt", "0:01\ngo on\n0:03\nno", ["", ""]),
         ("a.txt", "00:00:01,500 --> 00:00:02,000 go on\nspeaker 2: no", ["", "speaker 2"]),
     ],
@@ -36,7 +40,14 @@ def test_only_the_words_are_the_transcript(files, name, text, speakers):
 
 
 @pytest.mark.parametrize(
-    "text", ["Warning: it is hot", "ta: ma\nta: ku", "10:30 is late", "He said: go\nShe said: no"]
+    "text",
+    [
+        "Warning: it is hot",
+        "ta: ma\nta: ku",
+        "10:30 is late",
+        "He said: go\nShe said: no",
+        "John 3:16\nFor God",
+    ],
 )
 def test_speech_with_a_colon_stays_speech(files, text):
     files("c/a.wav", {"c/a.txt": text})

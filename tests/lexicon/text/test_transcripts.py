@@ -105,7 +105,7 @@ def test_every_language_reads_numbers():
 
 
 def test_marks_for_unintelligible_speech_are_tags_only_on_their_own():
-    text = "Xxx ba ??? ka (???) ***, (Inaudible) what??? f*** (maybe) taxxx"
+    text = "Xxx ba ??? ka (???) ***, (Inaudible) what??? f*** (maybe) taxxx %ignore%"
     tokens = TranscriptReader((), [text]).tokens(text)
-    assert sum(map(is_tag, tokens)) == 5
+    assert sum(map(is_tag, tokens)) == 6
     assert spoken_words(tokens) == ["ba", "ka", "what", "f", "maybe", "taxxx"]
