@@ -205,12 +205,15 @@ def _guessed(tiers: list[Tier]) -> dict[int, str]:
         below = children.pop(tier.name, [])
         numbers = below and labels and all(_SEGMENT_NUMBER.fullmatch(x.text) for x in labels)
         if numbers or _says(tier.name, _NUMBERING) or (kind and not labels):
-            candidates += [(*child, speaker) for child in below]
             heirs = (each for _, each in below if _is_transcript(each))
             # An empty `tx` waits for its words, which do not belong in an empty tier below it.
-            if labels or any(_labelled(x) or not _says(tier.name, _PHRASES) for x in heirs):
+            only_marks = labels or any(
+                _labelled(x) or not _says(tier.name, _PHRASES) for x in heirs
+            )
+            if only_marks or not _is_transcript(tier):
+                candidates += [(*child, speaker) for child in below]
+            if only_marks:
                 continue
-            del candidates[len(candidates) - len(below) * _is_transcript(tier) :]
         if _is_transcript(tier) or (tier.parent is None and kind == "phrases"):
             speakers[place] = speaker
     return speakers

@@ -123,11 +123,11 @@ def _drafts(
     of_words = {place for place, tier in enumerate(tiers) if kind_of(tier) == "words"}
     drafts: dict[int | None, list[Interval]] = defaultdict(list)
     for name, segment in segments.items():
+        if segment.text:  # It was aligned, and not decoded.
+            continue
         runs: list[list[Word]] = []
         pause, margin = (-1, 0) if segment.tier in of_words else (_PAUSE_SECONDS, _MARGIN_SECONDS)
-        for word in (
-            [] if segment.text else sorted(words.get(name, []), key=lambda word: word.start)
-        ):
+        for word in sorted(words.get(name, []), key=lambda word: word.start):
             if not runs or (not segment.marked and word.start - runs[-1][-1].end >= pause):
                 runs.append([])
             runs[-1].append(word)

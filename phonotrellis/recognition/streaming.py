@@ -126,8 +126,8 @@ class Stream:
             found = listener.advance(tape.end) + (listener.finish(tape.end) if self._ended else [])
         tape.forget(listener.needed)
         results = [Result.join([one], duration=min(one.duration, self._seconds)) for one in found]
-        for result in results:
-            self._answered = tape.position(result.duration) if result.words else self._answered
+        if answers := [result for result in results if result.words]:
+            self._answered = tape.position(answers[-1].duration)
         if self._keep:
             self._said += results
         return results

@@ -55,9 +55,9 @@ class WakeListener:
             results += self._sentence_up_to(at)
             self._wake(keywords.advance(at), at)
             results += self._sentence_up_to(at)
-            if self.awake and self._sentence and not self._sentence.busy:
-                late = at / self._tape.rate > self.awake.end + _AWAKE_SECONDS
-                results += self._give_up(at) if late else []
+            late = self.awake and at / self._tape.rate > self.awake.end + _AWAKE_SECONDS
+            if late and self._sentence and not self._sentence.busy:
+                results += self._give_up(at)
         return results + self._sentence_up_to(until)
 
     def finish(self, until: int) -> list[Result]:

@@ -184,8 +184,19 @@ def gather(
         if word in numerals or (word in lexicon and word not in given and not g2p.spelling):
             guessed[word] += count
     return Material(
-        *(utterances, said, np.array(seconds), np.array(rates), lexicon, g2p, phones, guessed),
-        *(tuple(left_out), tuple(unreadable), given, not corpus.problems, kept),
+        utterances=utterances,
+        sentences=said,
+        transcripts=kept,
+        seconds=np.array(seconds),
+        rates=np.array(rates),
+        lexicon=lexicon,
+        given=given,
+        g2p=g2p,
+        phones=phones,
+        guessed=guessed,
+        left_out=tuple(left_out),
+        unreadable=tuple(unreadable),
+        all_read=not corpus.problems,
     )
 
 
