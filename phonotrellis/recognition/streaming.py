@@ -32,7 +32,8 @@ class Stream:
     def __init__(self, recognizer: "Recognizer", rate: int, pause: float, keep: bool) -> None:
         self._recognizer, self._rate, self._pause, self._keep = recognizer, rate, pause, keep
         self._tape = Tape(recognizer._searches.model.acoustic.front_end.rate)
-        self._resampler, self._mixer = Resampler(rate, self._tape.rate), Mixer(None)
+        self._resampler = Resampler(rate, self._tape.rate)
+        self._mixers: dict[int, Mixer] = {}  # For each number of channels that chunks have had.
         check_pause(pause)
         self._listener = self._ready(recognizer._searches).listener(self._tape, 0, pause)
         self._said: list[Result] = []
@@ -104,7 +105,8 @@ class Stream:
             samples, self._odd_byte = data[: len(data) & -2], data[len(data) & -2 :]
         channels = samples.T if isinstance(samples, np.ndarray) and samples.ndim == 2 else ()
         if 1 < len(channels) <= MOST_CHANNELS:  # One chunk is too little to judge their phase by.
-            return self._mixer.mix(np.column_stack([as_mono(each) for each in channels]))
+            mixer = self._mixers.setdefault(len(channels), Mixer(None))
+            return mixer.mix(np.column_stack([as_mono(each) for each in channels]))
         return as_mono(samples)
 
     def _check_open(self) -> None:

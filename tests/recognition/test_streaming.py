@@ -153,3 +153,10 @@ def test_an4_streamed_is_as_good_as_file_by_file(shared):
     files = rate(recognizer.decode(samples, 16000).text for samples in recordings)
     assert rate(run(recognizer, samples, 8000)[1].text for samples in recordings) < files + 0.02
     assert rate([run(recognizer, np.concatenate(recordings), 8000)[1].text]) < files + 0.02
+
+
+def test_the_number_of_channels_may_change(recognizer, gun):
+    stream = recognizer.stream(16000)
+    for number, chunk in enumerate(chunks(gun[0], 4000)):
+        stream.feed(np.column_stack([chunk] * (1 + number % 3)))
+    assert stream.finish().text == gun[1]
