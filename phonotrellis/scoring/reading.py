@@ -19,6 +19,7 @@ from phonotrellis.errors import PhonotrellisError
 from phonotrellis.lexicon.text.files import read_text
 from phonotrellis.lexicon.text.unspaced import is_unspaced
 from phonotrellis.outputs.escapes import read_path_cell, read_text_cell
+from phonotrellis.outputs.guard import lies_beside_recording
 from phonotrellis.results import Phone, Result, Word
 from phonotrellis.scoring.annotations import (
     read_alignments,
@@ -125,9 +126,11 @@ def _read_path(path: Path, patterns: Sequence[str], heard: bool) -> list[Transcr
         return read_phone_table(path, text)
     if is_table(text):
         return _read_corpus(path, text)
-    return read_if_nist(rows, path) or _read_keyed(
-        rows[1:] if _ID_HEADING.fullmatch(first) else rows, path
-    )
+    if nist := read_if_nist(rows, path):
+        return nist
+    if not heard and lies_beside_recording(path) and not _PATH_AND_WORDS.fullmatch(first):
+        return _read_corpus(path)
+    return _read_keyed(rows[1:] if _ID_HEADING.fullmatch(first) else rows, path)
 
 
 def _read_corpus(

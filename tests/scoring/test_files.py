@@ -151,3 +151,9 @@ def test_the_command_starts_without_numpy():
     code = "import sys, phonotrellis.commands.score, phonotrellis.scoring"
     code += "; print('numpy' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+
+
+def test_a_transcript_beside_its_recording_has_no_ids(write):
+    said, recording = write("give me\nthe money\n", "talk.txt"), write("", "talk.wav")
+    result = score(said, write(f"{recording}\tgive me the honey\n", "heard.tsv"))
+    assert (result.errors, result.wer) == (1, 0.25)
