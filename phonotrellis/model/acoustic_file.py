@@ -91,8 +91,6 @@ def _tying(arrays: Arrays, phones: int) -> Tying:
     def integers(name: str, size: int | None, low: int, end: int) -> Any:
         return checked_array(arrays, name, "i4", [size], low=low, high=end - 1)
 
-    plain = {"base": np.arange(phones, dtype="i4"), "tone": np.zeros(phones, "i4")}
-    arrays = plain | {"skip": np.array([-np.inf])} | dict(arrays)  # Not every model has these.
     base, tone = integers("base", phones, 0, phones), integers("tone", phones, 0, CONTEXTS)
     skip = arrays["skip"]
     require(skip.shape == (1,) and skip.dtype == "f8" and skip[0] <= 0, "decision trees")

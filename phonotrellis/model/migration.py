@@ -20,7 +20,11 @@ _FORMAT_1_NAMES = {
 
 
 def from_format_1(header: dict[str, Any], arrays: Arrays) -> tuple[dict[str, Any], Arrays]:
-    """Format 1 had other names, no mel filters, and the same transitions in both sets of GMMs."""
+    """Return the header and the arrays as format 2 has them.
+
+    Format 1 had other names, and the same transitions in both sets of GMMs. It had no mel filters,
+    no tones, and no way to skip a state.
+    """
     require(isinstance(header.get("front_end"), dict), "header")
     settings, filters = Mfcc.at(checked_number(header["front_end"], "rate", 4000, 48000)).pack()
     renamed = {
@@ -30,4 +34,8 @@ def from_format_1(header: dict[str, Any], arrays: Arrays) -> tuple[dict[str, Any
     added = under("front_end", filters)
     added["transitions/self_loop"] = checked_array(arrays, "mixtures/stay", "f4", [None])
     added["projection/from_encoder"] = np.array([False])
+    phones = len(checked_array(arrays, "tying/context", "i4", [None]))
+    added["tying/base"] = np.arange(phones, dtype="i4")
+    added["tying/tone"] = np.zeros(phones, "i4")
+    added["tying/skip"] = np.array([-np.inf])
     return header | {"front_end": settings, "calibration": 0.0}, renamed | added
