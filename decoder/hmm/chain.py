@@ -29,7 +29,8 @@ def _checked_sparse(matrix: Any, name: str) -> Any:
     try:
         matrix = sparse.csr_array(matrix, dtype=np.float64, copy=True)
         matrix.check_format(full_check=True)
-        if (np.diff(matrix.indptr) < 0).any():  # scipy leaves this out for a matrix of no entries.
+        # scipy leaves this out for a matrix of no entries, and its differences can overflow.
+        if (matrix.indptr[1:] < matrix.indptr[:-1]).any():
             raise ValueError("its row pointers fall")
     except ValueError as error:
         raise PhonotrellisError(f"{name} is not a valid sparse matrix: {error}") from error

@@ -42,6 +42,12 @@ def _non_negative(values: ArrayLike, name: str) -> Floats:
     return table
 
 
+def _drawn(rates: Floats, random: np.random.Generator) -> Integers:
+    rule = f"only counts under {_LARGEST_COUNT:g} can be drawn"
+    checks.require(rates < _LARGEST_COUNT, rates, "the sample's rates", rule)
+    return np.asarray(random.poisson(rates))
+
+
 class _Counts(BuiltIn):
     """Observations are encoded as one more than each count, and 0 where it is missing."""
 
@@ -130,7 +136,7 @@ class Poisson(_Counts):
         return np.asarray(xlogy(counts, rates) - rates - gammaln(counts + 1))
 
     def sample(self, states: Integers, random: np.random.Generator) -> Integers:
-        return np.asarray(random.poisson(self.rates[states]))
+        return _drawn(self.rates[states], random)
 
     def forecast(self, belief: Floats) -> Moments:
         return mixed_moments(belief, self.rates, self.rates)
@@ -169,7 +175,7 @@ class NegativeBinomial(_Counts):
 
     def sample(self, states: Integers, random: np.random.Generator) -> Integers:
         rates = random.gamma(self.sizes[states], (self.means / self.sizes)[states])
-        return np.asarray(random.poisson(rates))
+        return _drawn(rates, random)
 
     def forecast(self, belief: Floats) -> Moments:
         return mixed_moments(belief, self.means, self.means + self.means**2 / self.sizes)

@@ -102,6 +102,7 @@ def as_bytes(array):
         ),
         ("2.npy", lambda _: as_bytes(np.array([0, 99, 1])), "not a valid sparse matrix"),
         ("3.npy", lambda _: as_bytes(np.array([0, 99, 0])), "not a valid sparse matrix"),
+        ("3.npy", lambda _: as_bytes(np.int32([0, 2**31 - 1, -(2**31)])), "not a valid sparse"),
     ],
 )
 def test_altered_members(path, member, change, message):
