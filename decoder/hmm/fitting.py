@@ -1,5 +1,6 @@
 """The ways in which users fit a model: from a model, from data alone, or from labelled states."""
 
+import logging
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -10,6 +11,8 @@ from phonotrellis.decoder.hmm.inputs.constraints import FLAT, Constraints, Diric
 from phonotrellis.decoder.hmm.learning import Estimable, Fit, Schedule
 from phonotrellis.decoder.hmm.reader import Data
 from phonotrellis.errors import PhonotrellisError
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -142,7 +145,15 @@ class Trainable(Estimable):
                 "for names, give a list"
             )
         fits: dict[int, Fit[Self]] = {count: fit(count) for count in states}
-        return replace(min(fits.values(), key=lambda found: found.bic), candidates=fits)
+        best = min(fits.values(), key=lambda found: found.bic)
+        model = best.model
+        if not variance_floor and model.emissions._collapsed(model._reader.many(data).values):
+            _log.warning(
+                "with %d states a variance has collapsed, as it can on repeated values, so BIC "
+                "misleads; give a variance_floor, such as the square of the data's resolution",
+                len(model.start),
+            )
+        return replace(best, candidates=fits)
 
     @classmethod
     def from_labels(

@@ -17,7 +17,7 @@ from phonotrellis.decoder.hmm import inference, threads
 from phonotrellis.decoder.hmm.chain import Chain
 from phonotrellis.decoder.hmm.emissions.base import Emissions, Table
 from phonotrellis.decoder.hmm.emissions.repeated import pooled
-from phonotrellis.decoder.hmm.inputs import checks
+from phonotrellis.decoder.hmm.inputs import checks, frames
 from phonotrellis.decoder.hmm.inputs.checks import Floats, Integers, Seed
 from phonotrellis.decoder.hmm.inputs.constraints import (
     FLAT,
@@ -140,7 +140,12 @@ def gather(model: Estimable, data: Data) -> Batch:
         raise PhonotrellisError("there are no observations to learn from")
     lengths = np.diff(batch.bounds)
 
-    def numbered(states: Any, length: int) -> Integers:
+    def numbered(states: Any, length: int, observations: Any) -> Integers:
+        if frames.is_reordered(states, observations):
+            raise PhonotrellisError(
+                "the labels' index is in another order than the observations'; "
+                "align them, as with reindex"
+            )
         states = [None] * length if states is None else states
         numbers = model._names.numbers(states, allow_missing=True)
         if len(numbers) != length:
@@ -150,7 +155,7 @@ def gather(model: Estimable, data: Data) -> Batch:
         return numbers
 
     if data.labels is not None:
-        labels = np.concatenate(for_each(numbered, data.labels, lengths.tolist()))
+        labels = np.concatenate(for_each(numbered, data.labels, lengths.tolist(), data.sequences))
         batch = replace(batch, labels=labels)
     if len(lengths) == 1:
         return batch
@@ -162,8 +167,21 @@ def gather(model: Estimable, data: Data) -> Batch:
     return batch.reordered(np.argsort(digests))
 
 
+def _check_prior(model: Estimable, constraints: Constraints) -> None:
+    """Refuse a prior on a table that the model lacks, which would be ignored in silence."""
+    model._log_prior(constraints)
+    applied = {"emissions"} if model.emissions.log_prior(constraints) else set()
+    for name in sorted(constraints._unused_priors - applied):
+        raise PhonotrellisError(
+            f"the prior's {name} would have no effect, as this model has no such table of "
+            "probabilities; leave it out"
+        )
+
+
 def fit(model: _Model, batch: Batch, constraints: Constraints, schedule: Schedule) -> Fit[_Model]:
     """The best of the runs that the schedule asks for."""
+    if constraints.prior is not FLAT:
+        _check_prior(model, constraints)
     runs, jobs, stop = schedule.restarts + 1, threads.job_count(schedule.jobs), threading.Event()
     abreast = min(jobs, runs) if len(batch.values) * len(model.start) >= _LEAST_THREADED else 1
     each = replace(schedule, jobs=-(-jobs // abreast))

@@ -29,14 +29,17 @@ def as_sequences(sequences: Any, what: str = "sequences") -> Any:
     if _is_one(sequences):
         return [sequences]
     if frames.is_grouped(sequences):
-        return [group for _, group in sequences]
+        return frames.groups(sequences)
     if isinstance(sequences, str) or (isinstance(sequences, np.ndarray) and sequences.ndim == 2):
         raise PhonotrellisError(
             f"{what} must be a list of sequences; "
             "pass [x] if this is one sequence, or list(x) if each row is one"
         )
     stacked = type(sequences) is np.ndarray and sequences.ndim > 2
-    return sequences if stacked else list(checks.as_steps(sequences, what))
+    listed = sequences if stacked else list(checks.as_steps(sequences, what))
+    if len(listed) and isinstance(listed[0], int | float | np.number):
+        raise PhonotrellisError(f"{what} must be a list of sequences; pass [x] if this is one")
+    return listed
 
 
 def _is_one(sequences: Any) -> bool:
@@ -56,6 +59,9 @@ class Data(NamedTuple):
     @classmethod
     def of(cls, sequences: Any, actions: Any, covariates: Any, labels: Any = None) -> "Data":
         alone, sequences = _is_one(sequences), as_sequences(sequences)
+
+        if isinstance(covariates, str):
+            raise PhonotrellisError(f"covariates must be values, such as frame[{covariates!r:.40}]")
 
         def one_each(lists: Any, what: str) -> Any:
             if lists is None:
@@ -245,8 +251,10 @@ class Reader:
             return None
         rows = self._covariate_rows(table)
         if len(rows) != steps:
+            ahead = hasattr(observations, "__len__") and len(observations) < steps
             raise PhonotrellisError(
                 f"there are {len(rows)} rows of covariates for {steps} steps; give one for each"
+                + ", past and future" * ahead
             )
         indexed = frames.is_pandas(table) and frames.is_pandas(observations)
         if indexed and not table.index[: len(observations)].equals(observations.index):
@@ -258,7 +266,7 @@ class Reader:
     def step_covariates(self, row: Any) -> Floats:
         """The covariates of a single step, as one row."""
         self.expect_covariates(given=row is not None)
-        return self._covariate_rows(frames.as_step(row))
+        return self._covariate_rows(frames.as_step(row, self.covariate_columns, "covariates"))
 
     def moves(self, actions: Any, rows: Floats | None, steps: int, *, exact: bool = False) -> Any:
         """What the move out of each step of one sequence depends on. See `Chain.moves`."""
@@ -321,7 +329,7 @@ class Reader:
     def encode_step(self, observation: Any) -> NDArray[Any]:
         """A single observation, as a sequence of one step."""
         try:
-            values = self.encode(frames.as_step(observation))
+            values = self.encode(frames.as_step(observation, self.columns, "observations"))
         except PhonotrellisError as error:  # It is step 0 only of the sequence made here.
             raise PhonotrellisError(str(error).replace("step 0: ", "", 1)) from error
         if len(values) != 1:

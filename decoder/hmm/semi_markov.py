@@ -68,7 +68,10 @@ class SemiMarkovHMM(Trainable, Reduced):
         jumps = HMM(start, transitions, emissions, **names)
         matrix, count = jumps.transitions, len(jumps.start)
         if not isinstance(matrix, np.ndarray) or matrix.ndim != 2:
-            raise PhonotrellisError("with explicit durations, transitions must be one dense matrix")
+            raise PhonotrellisError(
+                "with explicit durations, transitions must be one dense matrix, which depends "
+                "on no actions or covariates"
+            )
         rule = "durations say how long a state lasts, so it cannot follow itself"
         checks.require((matrix == 0) | ~np.eye(count, dtype=bool), matrix, "transitions", rule)
         table = checks.distributions(durations, "durations", ["states", "steps"])
@@ -144,6 +147,10 @@ class SemiMarkovHMM(Trainable, Reduced):
         return super()._parameter_counts() | {"durations": free_entries(self.durations)}
 
     def _log_prior(self, constraints: Constraints) -> float:
+        if np.any(constraints.prior.stickiness):
+            raise PhonotrellisError(
+                "with explicit durations, give a prior on durations, not stickiness"
+            )
         pseudocounts = constraints.pseudocounts("durations", self.durations.shape)
         return super()._log_prior(constraints) + log_dirichlet(self.durations, pseudocounts)
 

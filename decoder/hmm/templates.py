@@ -169,7 +169,8 @@ class Structure:
             return Sensors(sensors if named else list(sensors.values()))
         if not isinstance(kind, str) or kind not in _KINDS:
             raise PhonotrellisError(
-                f"emissions is {kind!r:.40}; give {', '.join(map(repr, _KINDS))}, "
+                f"emissions is {getattr(kind, '__name__', kind)!r:.40}; "
+                f"give {', '.join(map(repr, _KINDS))}, "
                 "a function of the number of states, or a list of those"
             )
         if kind == "categorical":

@@ -59,7 +59,9 @@ def save_hmm(model: Model, path: str | os.PathLike[str]) -> None:
     write_archive(path, {"kind": _KIND, "format": _FORMAT}, named)
 
 
-def load_hmm(path: str | os.PathLike[str], *, emissions: Iterable[type[Emissions]] = ()) -> Model:
+def load_hmm(
+    path: str | os.PathLike[str], *, emissions: type[Emissions] | Iterable[type[Emissions]] = ()
+) -> Model:
     """Read a model that `save_hmm` wrote, in this version or an earlier one.
 
     Args:
@@ -72,7 +74,9 @@ def load_hmm(path: str | os.PathLike[str], *, emissions: Iterable[type[Emissions
     Raises:
         PhonotrellisError: If the file is unreadable, damaged, or of a newer format.
     """
-    own = {kind.__name__: kind for kind in emissions}
+    own = {
+        kind.__name__: kind for kind in ([emissions] if isinstance(emissions, type) else emissions)
+    }
     try:
         header, arrays = Archive.open(path)
         if header.get("kind") != _KIND:

@@ -40,6 +40,17 @@ def _label_steps(axes: "Axes") -> None:
     axes.locator_params(axis="x", integer=True)
 
 
+def _ordered_index(table: Any) -> Any:
+    """A data frame's index, if it is dates or numbers in order, and not just the steps."""
+    if not frames.is_pandas(table) or (index := table.index).dtype.kind not in "Miuf":
+        return None
+    return (
+        index
+        if index.is_monotonic_increasing and not np.array_equal(index, range(len(index)))
+        else None
+    )
+
+
 def _label_states(axes: "Axes", names: Sequence[str]) -> None:
     if len(names) <= _MOST_NAMES:
         axes.set_yticks(range(len(names)), names)
@@ -106,7 +117,8 @@ def plot_beliefs(
     """Draw state probabilities over time: a line for each of a few states, or else an image.
 
     Args:
-        beliefs: Steps by states, as `filter` and `smooth` return them.
+        beliefs: Steps by states, as `filter` and `smooth` return them. A data frame is drawn
+            against its index, if that is dates or numbers in order.
         states: Names for the legend. By default, a data frame's columns.
         axes: Where to draw. By default, a new figure.
 
@@ -114,19 +126,30 @@ def plot_beliefs(
         The figure.
     """
     states = frames.column_names(beliefs) if states is None else states
+    index = _ordered_index(beliefs)
     beliefs = checks.parameters(beliefs, "beliefs", ["steps", "states"])
+    times = np.arange(len(beliefs)) if index is None else index
     count = beliefs.shape[1]
     names = _text(checks.Names("state", count, states).spell(range(count)))
     figure, axes = _canvas(axes)
     if count <= _MOST_LINES:
-        lines = axes.plot(beliefs, marker="o" if len(beliefs) <= _MOST_NAMES else "", markersize=4)
+        lines = axes.plot(
+            times, beliefs, "o-" if len(beliefs) <= _MOST_NAMES else "-", markersize=4
+        )
         axes.legend(lines, names, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
         axes.set(ylim=(-0.03, 1.03), ylabel="probability")
     else:
-        image = axes.imshow(beliefs.T, cmap=_SHADES, vmin=0, aspect="auto")
+        if index is None:
+            image: Any = axes.imshow(beliefs.T, cmap=_SHADES, vmin=0, aspect="auto")
+        else:  # Its steps may be uneven.
+            image = axes.pcolormesh(index, np.arange(count), beliefs.T, cmap=_SHADES, vmin=0)
         figure.colorbar(image, ax=axes, label="probability")
         _label_states(axes, names)
-    _label_steps(axes)
+    if index is None:
+        _label_steps(axes)
+    else:
+        axes.set_xlabel(_text([index.name or ""])[0])
+        axes.tick_params(axis="x", labelrotation=30 * (index.dtype.kind == "M"))
     return figure
 
 

@@ -202,6 +202,10 @@ class Emissions(ABC):
                 )
         return found
 
+    def _collapsed(self, values: NDArray[Any]) -> bool:
+        """Whether a variance lies on its default floor, where the likelihood has no maximum."""
+        return False
+
     def _sample(
         self, states: Integers, random: np.random.Generator, covariates: Floats | None
     ) -> Any:

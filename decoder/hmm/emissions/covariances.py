@@ -10,6 +10,8 @@ from phonotrellis.decoder.hmm.inputs.checks import Floats
 from phonotrellis.decoder.hmm.inputs.constraints import LEAST_WEIGHT
 from phonotrellis.errors import PhonotrellisError
 
+_NEAR_THE_FLOOR = 1.01
+
 
 @dataclass(frozen=True, eq=False)
 class Covariances:
@@ -85,6 +87,12 @@ class Covariances:
         one = np.diag(variance) if self.correlated else variance
         spherical = self.structure == "spherical"
         return np.broadcast_to(variance.mean() if spherical else one, self.values.shape)
+
+    def reaches(self, floors: Floats) -> bool:
+        """Whether a variance is as low as `floors` allow, in some direction."""
+        floors = np.full_like(floors, floors.mean()) if self.structure == "spherical" else floors
+        units = np.outer(np.sqrt(floors), np.sqrt(floors))
+        return bool(np.linalg.eigvalsh(self.matrices / units).min() < _NEAR_THE_FLOOR)
 
     def estimate(self, mass: Floats, scatter: Floats, floors: Floats) -> Floats:
         """The likeliest values of this structure.

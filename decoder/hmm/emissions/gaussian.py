@@ -94,6 +94,9 @@ class Gaussian(BuiltIn):
         variances = self._covariances.estimate(mass, scatter, floors)
         return replace(self, means=means, variances=variances)
 
+    def _collapsed(self, values: Floats) -> bool:
+        return self._covariances.reaches(_RELATIVE_FLOOR * clustering.overall(values)[1])
+
     def guess(self, values: Floats, random: np.random.Generator, constraints: Constraints) -> Self:
         """Means by k-means, and the variance of all the data, so that no step is ruled out."""
         variance = np.maximum(clustering.overall(values)[1], constraints.variance_floor or 0)

@@ -108,6 +108,9 @@ class GaussianMixture(BuiltIn):
         components = self._components.refit(values, shares.reshape(len(values), -1), constraints)
         return self._with(shares.sum(axis=0), components, constraints)
 
+    def _collapsed(self, values: Floats) -> bool:
+        return self._components._collapsed(values)
+
     def guess(self, values: Floats, random: np.random.Generator, constraints: Constraints) -> Self:
         components = self._components.guess(values, random, constraints)
         return self._with(np.ones(self.weights.shape), components, constraints)

@@ -165,6 +165,10 @@ class GaussianRegression(BuiltIn):
         found["variances"] = self._covariances.estimate(mass, scatter, floors)
         return replace(self, **{name: found[name] for name in found.keys() - constraints.fixed})
 
+    def _collapsed(self, values: Floats) -> bool:
+        variance = clustering.overall(values)[1][self._regressors :]
+        return self._covariances.reaches(_RELATIVE_FLOOR * variance)
+
     def guess(self, values: Floats, random: np.random.Generator, constraints: Constraints) -> Self:
         """A fit to a cluster or to a stretch of time for each state, with the pooled variance."""
         model = self

@@ -163,6 +163,9 @@ class Sensors(BuiltIn):
         sensors = (each._refit(part, weights, constraints) for each, part in self._parts(values))
         return replace(self, sensors=self._shaped(sensors))
 
+    def _collapsed(self, values: NDArray[Any]) -> bool:
+        return any(sensor._collapsed(part) for sensor, part in self._parts(values))
+
     def guess(
         self, values: NDArray[Any], random: np.random.Generator, constraints: Constraints
     ) -> Self:

@@ -137,6 +137,11 @@ def as_steps(values: Any, what: str) -> Any:
 def as_rows(values: Any, name: str) -> Floats:
     """Steps of numbers as an array, in which a step that is just None becomes a row of NaN."""
     values = frames.as_numbers(values)
+    if frames.is_pandas(values) and frames.is_frame(values):  # Some column may not be numbers.
+        columns = (
+            as_floats(each, f"the column {key!r} of the {name}") for key, each in values.items()
+        )
+        return np.column_stack(list(columns))
     if isinstance(values, np.ndarray) and values.dtype != object and values.ndim:
         return as_floats(values, name)
     steps = as_steps(values, name)

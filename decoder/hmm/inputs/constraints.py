@@ -93,6 +93,12 @@ class Constraints:
     def _adds_counts(self) -> bool:
         return self.prior is not FLAT or self.pseudocount > 0
 
+    @property
+    def _unused_priors(self) -> set[str]:
+        """The prior's tables that are not flat, and whose `pseudocounts` nothing has asked for."""
+        given = {f.name for f in fields(FLAT) if np.any(getattr(self.prior, f.name) != f.default)}
+        return given - {name for name, _ in self._tables}
+
     def pseudocounts(self, name: str, shape: tuple[int, ...]) -> Floats:
         """The counts that the prior adds to a table.
 

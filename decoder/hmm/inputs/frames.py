@@ -1,7 +1,7 @@
 """Data frames in and out. pandas is never imported: whoever passes its objects has done that."""
 
 import sys
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,21 @@ def is_grouped(value: Any) -> bool:
     return hasattr(type(value), "ngroups")
 
 
+def groups(grouped: Any) -> list[Any]:
+    """Each group of a `groupby`, without the columns that it is by, unless those were selected."""
+    values = grouped.shift(0)  # Unlike iteration, a transformation leaves those columns out.
+    if is_frame(values) and values.shape[1] < grouped.head(1).shape[1]:
+        grouped = grouped[list(values.columns)]
+    return [group for _, group in grouped]
+
+
+def is_reordered(table: Any, like: Any) -> bool:
+    """Whether two pandas objects have the same rows by their indexes, but in another order."""
+    if not (is_pandas(table) and is_pandas(like)) or table.index.equals(like.index):
+        return False
+    return set(table.index) == set(like.index)
+
+
 def column_names(table: Any) -> Columns:
     """A data frame's column names. The numbers that it has by default are not names."""
     if not is_frame(table):
@@ -39,14 +54,18 @@ def select(table: Any, names: Columns, what: str) -> Any:
     """The columns of a data frame that have these names, in this order. Else `table` itself."""
     if names is None or (given := column_names(table)) in (None, names):
         return table
-    for name in names:
-        if name not in table.columns:
-            raise PhonotrellisError(
-                f"the {what} have no column {name!r}; their columns are {given!r:.80}"
-            )
+    _require_columns(names, table.columns, what)
     if is_pandas(table) and given and table.columns.is_unique and set(names) <= set(given):
         return table.take([given.index(name) for name in names], axis=1)  # Quicker than by name.
     return table[list(names)]
+
+
+def _require_columns(names: Sequence[Hashable], given: Any, what: str) -> None:
+    for name in names:
+        if name not in given:
+            raise PhonotrellisError(
+                f"the {what} have no column {name!r}; their columns are {tuple(given)!r:.80}"
+            )
 
 
 def as_numbers(table: Any) -> Any:
@@ -77,9 +96,16 @@ def like_steps(steps: Any, like: Any, columns: Columns = None) -> Any:
     return pandas.Series(steps, like.index)
 
 
-def as_step(value: Any) -> Any:
-    """One step as a sequence. A row of a data frame keeps its column names."""
-    return value.to_frame().T if is_pandas(value) and not is_frame(value) else [value]
+def as_step(value: Any, names: Columns, what: str) -> Any:
+    """One step as a sequence. A frame's row, a dictionary or a named tuple is read by `names`."""
+    if is_pandas(value) and not is_frame(value):
+        return value.to_frame().T
+    if names and set(names) <= set(getattr(value, "_fields", ())):
+        value = value._asdict()
+    if not (names and isinstance(value, Mapping)):
+        return [value]
+    _require_columns(names, value, what)
+    return [[value[name] for name in names]]
 
 
 def by_state(result: NDArray[Any], like: Any, columns: Sequence[Hashable] | None = None) -> Any:

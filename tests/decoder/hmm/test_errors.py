@@ -74,6 +74,16 @@ CASES = {
     "a regression needs covariates": lambda: HMM.learn(SYMBOLS, 2, "regression"),
     "lags applies to": lambda: HMM.learn(SYMBOLS, 2, lags=1),
     "for names, give a list": lambda: HMM.learn(SYMBOLS, range(3)),
+    "the prior's emissions would have no effect": lambda: HMM.learn(
+        [[1, 2]], 2, "poisson", prior=Dirichlet(emissions=2)
+    ),
+    "the prior's durations would": lambda: plain.fit(SYMBOLS, prior=Dirichlet(durations=2)),
+    "a prior on durations, not stickiness": lambda: SemiMarkovHMM.learn(
+        [[1, 2]], 2, max_duration=2, prior=Dirichlet(stickiness=2)
+    ),
+    "pass [x] if this is one": lambda: HMM.learn(np.arange(5), 2),
+    "such as frame['heat']": lambda: HMM.learn([[1, 2]], 2, covariates="heat"),
+    "only counts under 1e+15 can be drawn": lambda: HMM([1], [[1]], Poisson([1e30])).sample(1),
     "transitions is 0.5; it must be 1 or more": lambda: Dirichlet(transitions=0.5),
     "the prior's start has shape (3,)": lambda: plain.fit(SYMBOLS, prior=Dirichlet(start=[1] * 3)),
     "give a Dirichlet": lambda: plain.fit(SYMBOLS, prior=2),
@@ -117,7 +127,7 @@ CASES = {
     "step 0: unknown symbol 1000000000000000000000": lambda: plain.filter([10**21]),
     "unknown symbol 'Yes'; the symbols are 'yes', 'no'": lambda: named.filter(["Yes"]),
     "sequence 1: step 0: unknown symbol 5": lambda: plain.smooth_each([[0, 1], [5]]),
-    "sequence 0: the symbols must be a list": lambda: plain.fit([0, 1, 1]),
+    "sequence 1: the symbols must be a list": lambda: plain.fit([[0], 1, 1]),
     "pass [x] if this is one sequence": lambda: normal.fit(np.zeros((9, 2))),
     "they must be (steps, 2)": lambda: normal.filter(np.zeros((4, 3))),
     "observations[1, 0] is inf": lambda: normal.filter([[0, np.nan], [np.inf, 0]]),

@@ -56,6 +56,31 @@ def test_groups_and_a_series_of_lists_are_many_sequences():
     assert_array_equal(MODEL.log_likelihood_each(lists), expected)
 
 
+@pytest.mark.parametrize("options", [{}, {"as_index": False}])
+def test_the_column_of_a_groupby_is_no_observation_unless_it_is_selected(options):
+    sites = FRAME.assign(site=np.arange(60) // 30).groupby("site", **options)
+    fit = HMM.learn(sites, 2, iterations=2)
+    assert fit.model.columns == ("wind", "rain")
+    assert fit.log_likelihoods == HMM.learn(np.split(VALUES, 2), 2, iterations=2).log_likelihoods
+    model = HMM.learn(sites[["wind"]], 1, "regression", covariates=sites[["site"]]).model
+    assert (model.columns, model.covariate_columns) == (("wind",), ("site",))
+
+
+def test_a_tracker_reads_dictionaries_and_named_tuples_by_name():
+    model = replace(MODEL, columns=["wind", "rain"])
+    for row in next(SWAPPED.itertuples()), SWAPPED.iloc[0].to_dict():
+        assert_allclose(model.tracker().step(row), MODEL.filter(VALUES)[0])
+    with pytest.raises(PhonotrellisError, match="no column 'rain'"):
+        model.tracker().step({"wind": 1})
+
+
+def test_labels_in_another_order_are_refused():
+    labels = MODEL.viterbi(FRAME)[0]
+    with pytest.raises(PhonotrellisError, match="labels' index is in another order"):
+        HMM.from_labels(FRAME, labels.sort_values(), "gaussian")
+    assert HMM.from_labels(FRAME, labels.reset_index(drop=True), "gaussian").columns
+
+
 @pytest.mark.parametrize("dtype", ["Int64", "Float64", "object", "category"])
 @pytest.mark.parametrize(
     "emissions", [Categorical(MOVES), Poisson([1, 2]), Gaussian([0, 1], [1, 1])], ids=type
@@ -131,11 +156,16 @@ def test_dates_are_not_observations():
     for steps in (FRAME.reset_index(), FRAME.index.to_series()):
         with pytest.raises(PhonotrellisError, match="must be real numbers"):
             HMM.learn(steps, 2)
+    with pytest.raises(PhonotrellisError, match="the column 'town' of the observations"):
+        HMM.learn(FRAME.assign(town="Ely"), 2)
 
 
 def test_plots_take_frames():
-    legend = plot_beliefs(MODEL.smooth(FRAME)).axes[0].get_legend()
-    assert [text.get_text() for text in legend.get_texts()] == ["calm", "wild"]
+    axes = plot_beliefs(MODEL.smooth(FRAME)).axes[0]
+    assert [text.get_text() for text in axes.get_legend().get_texts()] == ["calm", "wild"]
+    assert_array_equal(axes.lines[0].get_xdata(), FRAME.index)
+    years = pd.DataFrame(np.full((3, 10), 0.1), [2000, 2001, 2002])
+    assert plot_beliefs(years).axes[0].get_xlim() == (1999.5, 2002.5)
     line = plot_trellis(MODEL, FRAME[:4]).axes[0].lines[0]
     assert_array_equal(line.get_ydata(), MODEL.viterbi(VALUES[:4])[0])
 

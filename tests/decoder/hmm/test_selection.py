@@ -26,6 +26,17 @@ def test_the_least_bic_finds_the_number_of_states():
     assert alone.log_likelihoods == fit.log_likelihoods
 
 
+@pytest.mark.parametrize("emissions", ["gaussian", "full", "spherical", ["gaussian"]], ids=str)
+def test_a_choice_that_rests_on_a_collapsed_variance_is_warned_of(emissions, caplog):
+    noise = np.random.default_rng(0).normal(size=(100, 1))
+    rainfall, briefly = np.maximum(noise, 0), {"restarts": 0, "iterations": 40}
+    HMM.learn([noise], range(1, 3), emissions, **briefly)
+    HMM.learn([rainfall], range(1, 3), emissions, variance_floor=0.01, **briefly)
+    assert "collapsed" not in caplog.text
+    HMM.learn([rainfall], range(1, 3), emissions, **briefly)
+    assert "with 2 states a variance has collapsed" in caplog.text
+
+
 def test_zeros_fixed_tables_and_missing_steps_are_not_counted():
     model = HMM([1, 0], [[0.5, 0.5], [0, 1]], Categorical([[0.5, 0.5, 0], [0.2, 0.3, 0.5]]))
     sequences = [[0, None, 1, 2]]
@@ -39,8 +50,12 @@ def test_zeros_fixed_tables_and_missing_steps_are_not_counted():
 
 def test_the_posterior_never_falls(random_model, kind, never_falls):
     sequences = [random_model(kind, seed=1).sample(40, seed=seed)[1] for seed in range(2)]
-    prior = Dirichlet(start=3, transitions=2, stickiness=[30, 0, 5], emissions=9)
-    fit = random_model(kind).fit(sequences, prior=prior, iterations=15)
+    model = random_model(kind)
+    has_table = model.emissions.parameter_counts().keys() & {"probabilities", "weights"}
+    prior = Dirichlet(
+        start=3, transitions=2, stickiness=[30, 0, 5], emissions=9 if has_table else 1
+    )
+    fit = model.fit(sequences, prior=prior, iterations=15)
     assert never_falls(fit) and fit.log_posteriors[-1] < fit.log_likelihoods[-1]
 
 
