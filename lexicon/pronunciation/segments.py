@@ -57,8 +57,10 @@ def segments(letters: Sequence[Letter]) -> list[str]:
         elif sound == HYPHEN:
             syllable = len(found)
         elif sound == APOSTROPHE:
-            if _base(last)[-1:] in _EJECTIVE and ahead != ["s"]:  # Not the end of `it's`.
-                found[-1] += sound
+            bearer = -2 if last == "w" and found[1:] else -1  # `kw'` is labialised, as `k'w` is.
+            is_ejective = found and _base(found[bearer])[-1:] in _EJECTIVE
+            if is_ejective and ahead != ["s"]:  # Not the end of `it's`.
+                found[bearer] += sound
         elif last and "◌\u0300" <= sound <= "◌\u036f":
             found[-1] += sound[1:]
         elif not _MODIFIER.match(sound):

@@ -38,6 +38,7 @@ _ARROWS = (("=",), ("->",), ("=>",), ("→",))
 _SIGNS = {"-": "−", "/": "/", "*": "×", "#": "♯"}
 _MUTE = {"'": APOSTROPHE, "-": HYPHEN}
 _SIGN_IN_PLACE = re.compile(r"(?<!\w)-\W?\d|(?<=\d)[/*]\d|#\d|(?<=\b\w)#")
+_CLITIC = re.compile(r"(?<=.)=\D")  # Its boundary, by the Leipzig glossing rules.
 _TONES = "\u0300\u0301\u0303\u0309\u0323"  # The marks that Vietnamese stacks on other marks.
 _UNSOUNDED = re.compile(
     r"VIRAMA|AL-LAKUNA|NUKTA|SUKUN|SHADDA|DAGESH|HEBREW ACCENT|METEG|S[HI]+N DOT|COENG|ASAT"
@@ -181,6 +182,8 @@ def _sounds(word: str, start: int, end: int) -> list[str]:
             phones.append(_SIGNS[letter])
         elif letter in _MUTE:
             phones.append(_MUTE[letter])
+        elif letter == "=" and _CLITIC.match(word, place):
+            phones.append(HYPHEN)
         elif place and "ሀ" <= letter < "ፘ" and ord(letter[0]) % 8 == 5:
             # Ethiopic's sixth order is mostly a bare consonant.
             phones += _letter_sounds(letter)[:1]

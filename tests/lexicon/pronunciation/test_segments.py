@@ -35,6 +35,9 @@ def test_segments(phones):
         ("ˈchʰa", "tʃʰ a"),
         ("hmoob", "h m o o˥"),
         ("it's", "i t s"),
+        ("kw'aw'a", "kʼ w a w a"),
+        ("ni3=na", "n i3 n a"),
+        ("1=1", "1 = 1"),
     ],
 )
 def test_tones_and_modifiers_find_their_segments(word, phones):
