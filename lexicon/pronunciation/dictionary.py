@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from phonotrellis.errors import PhonotrellisError, require
 from phonotrellis.lexicon import arrays as stored
 from phonotrellis.lexicon.arrays import Arrays, Integers, offsets, runs
+from phonotrellis.lexicon.grammar.collector import uncollected
 from phonotrellis.lexicon.pronunciation.dictionary_file import MAX_PHONES, Entry, log, read_entries
 from phonotrellis.lexicon.text.letters import Letters, capitals_in, dictionary_capitals
 from phonotrellis.lexicon.text.normalising import fold
@@ -77,6 +78,7 @@ class Lexicon(Mapping[str, tuple[Pronunciation, ...]]):
     _store: _Store
     _ruled: tuple[str, ...] = ()
 
+    @uncollected()
     def __init__(
         self,
         mapping: Mapping[str, Iterable[Pronunciation | Sequence[str]] | str] | None = None,
@@ -95,6 +97,7 @@ class Lexicon(Mapping[str, tuple[Pronunciation, ...]]):
         self._fill(_entry(word, variant, capitals) for word, variant in typed)
 
     @classmethod
+    @uncollected()
     def read(
         cls,
         path: str | os.PathLike[str],
