@@ -178,7 +178,7 @@ class _Builder(Transformer[Token, Any]):
         return Reference("[unk]", token.line or 0)
 
     def tagged(self, item: Expansion, token: Token) -> Expansion:
-        if not (match := _SLOT_TAG.fullmatch(token)):
+        if not (match := _SLOT_TAG.fullmatch(token.replace("\N{NO-BREAK SPACE}", " "))):
             return item
         bare = match["bare"] and match["bare"].strip()
         value = int(bare) if bare and _INTEGER.fullmatch(bare) else bare or match["quoted"]

@@ -36,6 +36,7 @@ def sentences(graph, state):
             "a b",
             [("x", "Hi there"), ("y", "5"), ("z", "007")],
         ),
+        ("a {x=right\xa0now}", "a", [("x", "right now")]),
         ("a {कमरा} {room-2=-3}", "a", [("कमरा", "a"), ("room-2", -3)]),
         ("a [b] {x} [c] {y=yes} d* {z=yes}", "a", []),
         ("a [b] {x} [c] {y=yes}", "a b c", [("x", "b"), ("y", "yes")]),
