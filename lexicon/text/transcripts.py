@@ -53,13 +53,13 @@ class TranscriptReader:
         self._known, self._spelt_digits = known, spelt_digits
         self.languages = Languages((language,), sure=True) if language else Languages()
         plain = [TAG.sub(" ", text) if has_tags(text) else text for text in set(texts)]
-        if not language and any(map(self._may_have_numerals, plain)):
+        if not language and any(map(self.may_have_numerals, plain)):
             words = (word for text in plain for word in normalise(text, known))
             self.languages = languages_of(known, words)
 
     def tokens(self, text: str) -> list[Token]:
         """Return a transcript's tokens."""
-        if not has_tags(text) and not self._may_have_numerals(text):
+        if not has_tags(text) and not self.may_have_numerals(text):
             words = normalise(text, self._known)
             if self._noises.isdisjoint(words):
                 return [*words]
@@ -75,12 +75,13 @@ class TranscriptReader:
             reached = end
         return found + self._between_tags(text[reached:])
 
+    def may_have_numerals(self, text: str) -> bool:
+        """A quick test, which is false only if no word has a choice of readings."""
+        return bool(_ROMAN.search(text)) or verbal.is_numeral(_PLAIN_MARKS.sub("", text))
+
     @cached_property
     def _noises(self) -> frozenset[str]:
         return getattr(self._known, "noises", frozenset())
-
-    def _may_have_numerals(self, text: str) -> bool:
-        return bool(_ROMAN.search(text)) or verbal.is_numeral(_PLAIN_MARKS.sub("", text))
 
     def _tags(self, text: str) -> Iterator[tuple[int, int, str]]:
         """Yield the span and the name of each tag that the dictionary does not make a word."""
@@ -101,7 +102,7 @@ class TranscriptReader:
         found: list[tuple[str, Token]] = [
             (typed, Choice(word) if word in self._noises else word) for typed, word in pairs
         ]
-        if self._may_have_numerals(text):
+        if self.may_have_numerals(text):
             for at, (typed, word) in enumerate(pairs):
                 if word not in self._noises and (ways := self._ways(pairs, at, text.isupper())):
                     found[at] = typed, self._choice(word, ways)

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 
 from phonotrellis.corpora.tiers import PAUSES
 from phonotrellis.errors import PhonotrellisError
+from phonotrellis.lexicon.grammar.collector import uncollected
 from phonotrellis.scoring.edits import aligned
 from phonotrellis.scoring.pairing import Pairing, pair
 from phonotrellis.scoring.reading import Side
@@ -142,6 +143,7 @@ class BoundaryScore:
         return "\n\n".join(tables)
 
 
+@uncollected()
 def score_boundaries(
     said: Side, heard: Side, normaliser: Normaliser, phones: bool
 ) -> BoundaryScore:

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import pairwise
@@ -12,7 +12,7 @@ from phonotrellis.corpora.reading import TierNames
 from phonotrellis.errors import PhonotrellisError, some
 from phonotrellis.lexicon.grammar.collector import uncollected
 from phonotrellis.outputs.files import PathLike
-from phonotrellis.scoring.choices import Slots, closest
+from phonotrellis.scoring.choices import closest
 from phonotrellis.scoring.comparison import Comparison
 from phonotrellis.scoring.pairing import Pair, pair
 from phonotrellis.scoring.reading import Side, Source
@@ -154,12 +154,12 @@ def _score(said: Side, heard: Side, normaliser: Normaliser, phones: bool) -> Sco
     pairing = pair(units.references, units.hypotheses)
     pairing.warn("counted as deletions")
     pronouncer = Pronouncer(normaliser.lexicon) if normaliser.lexicon else None
-    readings = normaliser.choices if normaliser.numerals and units.name == "word" else None
+    numerals = normaliser if normaliser.numerals and units.name == "word" else None
     utterances: list[ScoredUtterance] = []
     for number, each in enumerate(pairing.pairs, 1):
         try:
             utterances += _scored(
-                each, number, units, pronouncer if units.pronounce else None, readings
+                each, number, units, pronouncer if units.pronounce else None, numerals
             )
         except PhonotrellisError as error:
             raise PhonotrellisError(f"{each.said[0].label or number}: {error}") from error
@@ -183,11 +183,11 @@ def _scored(
     number: int,
     units: Units,
     pronouncer: Pronouncer | None,
-    readings: Callable[[str], Slots] | None,
+    numerals: Normaliser | None,
 ) -> list[ScoredUtterance]:
     """Score each reference of a pair.
 
-    A `pronouncer` turns its words into phones, and `readings` gives the ways to say its numerals.
+    A `pronouncer` turns its words into phones, and `numerals` reads its numerals in each way.
     """
     split, heard = units.split_said, _NOTHING
     if _is_one_to_one(paired):
@@ -209,10 +209,11 @@ def _scored(
             one, two = closest(slots(said, split), choices)
         else:
             one, two = split(said.text), choices[0][0]
-        if readings and not (said.notation or heard.notation):
+        is_plain = not (said.notation or heard.notation)
+        if numerals and is_plain and any(map(numerals.has_numerals, (said.text, heard.text))):
             with suppress(PhonotrellisError):  # Too long to choose: the commonest readings stay.
-                one, _ = closest(readings(said.text), [[two]])
-                two = closest(readings(heard.text), [[one]])[0] if heard.text else two
+                one, _ = closest(numerals.choices(said.text), [[two]])
+                two = closest(numerals.choices(heard.text), [[one]])[0] if heard.text else two
         if pronouncer:
             one, two = closest(pronouncer.variants(one), [[two]])
         name = said.label

@@ -65,7 +65,7 @@ class Normaliser:
         """Return the words, whole, so that they can be pronounced."""
         if self.exact:
             return text.split()
-        if self.numerals:
+        if self.has_numerals(text):
             return [word for slot in self._readings(text) for word in slot[0]]
         words = normalise(TAG.sub(" ", text) if has_tags(text) else text, self._known)
         return [word for word in words if word not in self._noises] if self._noises else words
@@ -79,6 +79,10 @@ class Normaliser:
     def tokens(self, text: str) -> list[str]:
         """Return the words or, in a script without spaces, units that no cutting can change."""
         return self._units(self.words(text), text)
+
+    def has_numerals(self, text: str) -> bool:
+        """Tell whether a language was given, and some text may have numerals to be read in it."""
+        return self.numerals is not None and self.numerals.may_have_numerals(text)
 
     def choices(self, text: str) -> Slots:
         """Return the tokens, with every reading of each numeral, if a language was given."""
