@@ -26,9 +26,9 @@ def measure(grammar, orders, is_right, clients, minutes):
     with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) as server:
         try:
             uri = next(line.split()[-1] for line in server.stderr if line.startswith("listening"))
-            began = _cpu_seconds(server.pid)
+            began = cpu_seconds(server.pid)
             sizes, *heard = asyncio.run(_run(server.pid, uri, orders, clients, 60 * minutes))
-            cores = (_cpu_seconds(server.pid) - began) / 60 / minutes
+            cores = (cpu_seconds(server.pid) - began) / 60 / minutes
         finally:
             server.terminate()
     heard = [order for client in heard for order in client]
@@ -77,6 +77,6 @@ async def _memory(pid, seconds):
     return sizes
 
 
-def _cpu_seconds(pid):
+def cpu_seconds(pid):
     fields = Path(f"/proc/{pid}/stat").read_text().split()
     return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")

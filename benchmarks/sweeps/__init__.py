@@ -1,0 +1,1 @@
+"""The groups of sweep.py, with the inputs and the timing that they share."""
