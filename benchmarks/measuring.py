@@ -55,6 +55,7 @@ def run(command):
     command = [sys.executable, "-c", _MEASURE, *map(str, command)]
     paths = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
     environment = os.environ | {"PYTHONPATH": paths, "OPENBLAS_NUM_THREADS": "1"}
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package has its bytecode.
     done = subprocess.run(command, capture_output=True, text=True, env=environment, check=False)
     if done.returncode:
         sys.exit(f"{' '.join(command[3:])} failed:\n{done.stderr}")
@@ -85,10 +86,8 @@ def ratios(ours, theirs):
 
 @contextmanager
 def scratch():
-    """Work in an empty folder, with the bytecode that an installed package has."""
+    """Work in an empty folder."""
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-        os.environ["PYTHONPYCACHEPREFIX"] = os.path.join(folder, "bytecode")  # First runs write it.
         yield
 
 

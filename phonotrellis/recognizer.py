@@ -92,7 +92,7 @@ class Recognizer:
         dropped: tuple[str, ...] = (
             (*tasks.LANGUAGES, "rule") if given.keys() & set(tasks.LANGUAGES) else ()
         )
-        if given.keys() & set(tasks.LANGUAGES) - {"lm", "text"}:
+        if not tasks.uses_ngram(given):
             dropped += ("open_vocabulary",)
         if "keywords" in given or "wake" in options:
             dropped += ("wake",)

@@ -45,6 +45,7 @@ def train(
     text: Sentences | None = None,
     features: PathLike | None = None,
     until: str | None = None,
+    noise: float | None = None,
     tier: TierNames = None,
     rate: int | None = None,
     jobs: int | None = None,
@@ -65,6 +66,8 @@ def train(
             Whisper checkpoint. By default whisper-base, unless it cannot be downloaded.
         until: The last stage: "mono", "tri", "lda" or "sat". By default "lda" with an encoder,
             which comes in at that stage, and otherwise "sat".
+        noise: The share of the utterances that are heard again in rooms, babble, music and other
+            noise, from 0 to 1. By default 0.16 with an encoder, and 0 on cepstra.
         tier: The TextGrid or ELAN tiers that hold the transcripts: names, or patterns.
         rate: The model's sample rate. By default, the corpus's lowest, up to 16,000 Hz.
         jobs: The number of threads. By default, one for each core.
@@ -76,6 +79,8 @@ def train(
     text = tasks.checked(tasks.Options(lm=lm, text=text)).get("text")  # A generator is now a list.
     if until is not None and until not in STAGES:
         raise PhonotrellisError(f"no stage {until!r}; choose from {', '.join(STAGES)}")
+    if noise is not None and not 0 <= noise <= 1:
+        raise PhonotrellisError(f"noise is {noise}; it must be from 0 to 1")
     if out is not None:
         check_destination(out, "model")
     paths = [
@@ -92,9 +97,9 @@ def train(
         seconds = float(material.seconds.sum())
         encoder, until = _encoder_and_last_stage(features, until, seconds)
         front_end = make_front_end(encoder, rate)
-        checkpoint = Checkpoint(out, material, front_end, until) if out is not None else None
+        copies = schedule.copies(until, front_end, noise)
+        checkpoint = None if out is None else Checkpoint(out, material, front_end, until, copies)
         _log.info("reading %s", amount(material, np.ones(len(material.utterances), bool)))
-        copies = schedule.copies(until, front_end)
         fixed = front_end, lowest_rate, material.phones, copies
         training = Training(workers, deal(material), *fixed, with_trees=until != STAGES[0])
         screen = Screen(material, training.lengths, training.problems)

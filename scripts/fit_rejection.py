@@ -55,13 +55,13 @@ def listed(recognizer, utterances):
     return [each for listening in lists for each in examples(listening, utterances)]
 
 
-def few_takes(utterances, features):
+def few_takes(utterances, features, letters):
     found = []
     for number, speaker in enumerate(sorted({each.speaker for each in utterances})):
         own = [each for each in utterances if each.speaker == speaker]
         words = halves(own)[number % 2]
         takes = [u for word in words for u in [u for u in own if u.text == word][:TAKES]]
-        model = train(Corpus(tuple(takes), ()), features=features)
+        model = train(Corpus(tuple(takes), ()), features=features, letters=letters)
         found += examples(model.using(phrases=words), [u for u in own if u not in takes][::7])
     return found
 
@@ -111,7 +111,9 @@ def gather(corpora, features):
         seen, unseen = split(corpora / name / "train.csv", every)
         sets[name] = listed(english, seen.utterances + unseen.utterances)
         sets[f"trained on {name}"] = listed(train(seen, features=features), unseen.utterances)
-    sets["few takes"] = few_takes(read_corpus(corpora / "fsdd/train.csv").utterances, features)
+    digits = read_corpus(corpora / "fsdd/train.csv").utterances
+    sets["few takes"] = few_takes(digits, features, letters=False)
+    sets["few takes, by letters"] = few_takes(digits, features, letters=True)
     return sets
 
 

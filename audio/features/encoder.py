@@ -64,14 +64,14 @@ class EncoderFrontEnd:
             self._encode(sound, level),
         )
 
-    def _encode(self, sound: Samples, level: float) -> NDArray[np.float16]:
+    def _encode(self, sound: Samples, level: float) -> NDArray[np.float32]:
         if not len(sound):
-            return np.zeros((0, self.hidden_size), np.float16)
+            return np.zeros((0, self.hidden_size), np.float32)
         sound = (sound - sound.mean()) * np.float32(np.exp((_LEVEL - level) / 2))
         if self.rate != RATE:
             sound = soxr.resample(sound, self.rate, RATE)
         padded = np.pad(sound, (0, max(0, _LEAST_SAMPLES - len(sound))))
-        return self.encoder.encode(padded)[: round(len(sound) / STEP)].astype(np.float16)
+        return self.encoder.encode(padded)[: round(len(sound) / STEP)]
 
     def pack(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
         """The settings and the arrays to save."""

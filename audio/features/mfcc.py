@@ -91,7 +91,7 @@ class Mfcc:
             starts,
             speech[kept],
             step,
-            np.zeros((len(starts), 0), np.float16),
+            np.zeros((len(starts), 0), np.float32),
         )
 
     def cepstra(self, energies: NDArray[np.float32], level: float) -> NDArray[np.float32]:

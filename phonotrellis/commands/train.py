@@ -22,6 +22,12 @@ from phonotrellis.training.stages import STAGES
     help="mfcc, whisper-tiny, -base or -small, or a Whisper folder.  [default: whisper-base]",
 )
 @click.option("--until", type=click.Choice(STAGES), help="Stop after this stage.")
+@click.option(
+    "--noise",
+    type=float,
+    metavar="SHARE",
+    help="Hear this share of the audio again in noise.  [default: 0.16; 0 for mfcc]",
+)
 @click.option("--rate", type=int, metavar="HZ", help="[default: the corpus's lowest, up to 16000]")
 @_options.workers
 def command(corpus: tuple[str, ...], **options: Any) -> int:

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from phonotrellis.decoder.search.lattice import lengths
 from phonotrellis.recognition.background import Losses, filler_gmms
 from phonotrellis.recognition.confidence import sigmoid
 from phonotrellis.recognition.decoder import Decoder
@@ -158,8 +159,12 @@ class Rejector:
         left_out = stretch.silence * (stretch.decibels > _AUDIBLE)
         weighted = np.where(spoken, lost, left_out) * stretch.reliability
         width = round(_WORD_SECONDS / step)
-        mean, worst = lost[spoken].mean(), np.convolve(weighted, np.ones(width) / width).max()
-        contrast = np.log(losses.contrast[spoken].mean())
+        worst = np.convolve(weighted, np.ones(width) / width).max()
+        # Each state counts once, or a long vowel would hide a consonant that was never said.
+        visits = lengths(found.lattice.best["end"])
+        shares = spoken / visits.repeat(visits)
+        mean = np.average(lost, weights=shares)
+        contrast = np.log(np.average(losses.contrast, weights=shares))
         stray = np.log1p(self._stray(stretch, found) / _LEAST_STRAY_SECONDS)
         # A word that fills its recording has often lost its ends.
         word = np.array([1.0, np.sqrt(mean), np.sqrt(worst), contrast, stray, spoken.mean()])

@@ -34,7 +34,8 @@ _log = logging.getLogger(__name__)
 PathLike = str | os.PathLike[str]
 Sentences = PathLike | Iterable[str]  # A file with one on each line, or the lines themselves.
 Phrases = frozenset[tuple[str, ...]]
-LANGUAGES = "lm", "text", "grammar", "phrases", "keywords", "phones"
+_CLOSED = "grammar", "phrases", "keywords", "phones"  # These take the place of an n-gram.
+LANGUAGES = "lm", "text", *_CLOSED
 _PAUSE = -3.0
 _PHONE_WEIGHT = 0.5  # Of the weight for words.
 _GARBAGE_WEIGHT, _GARBAGE_PHONE = 0.5, -1.0  # On the phone bigram, and added for each phone.
@@ -108,7 +109,7 @@ def checked(options: Options) -> Options:
     }
     if len(languages := [name for name in LANGUAGES if name in given]) > 1:
         raise PhonotrellisError(f"give only one of {' and '.join(languages)}")
-    if given.get("open_vocabulary") and (closed := set(languages) - {"lm", "text"}):
+    if given.get("open_vocabulary") and (closed := given.keys() & _CLOSED):
         raise PhonotrellisError(f"an open vocabulary needs an n-gram; leave out {closed.pop()}")
     for name, (low, high) in _RANGES.items():
         if not low <= given.get(name, low) <= high:
@@ -120,7 +121,7 @@ def checked(options: Options) -> Options:
     if "wake" in given and "keywords" in given:
         raise PhonotrellisError("give only one of wake and keywords")
     wake = given.get("wake")
-    if isinstance(wake, str) and not (_LIKE_A_PATH.search(wake) or os.path.exists(wake)):
+    if isinstance(wake, str) and not (_LIKE_A_PATH.search(wake) or os.path.isfile(wake)):
         given["wake"] = wake.split(",")
     for name in "text", "phrases", "keywords", "wake":  # A generator could be read only once.
         if not isinstance(given.get(name, ""), str | os.PathLike):
@@ -241,10 +242,11 @@ def word_decoder(
 
 def _pronounced(model: Model, graph: WordGraph) -> tuple[WordGraph, Pronunciations]:
     """The graph with its wildcards filled in, and the ways to say its words."""
-    inner, phones = {}, model.phone_language.graph()
+    inner = {}
     if isinstance(graph, GrammarGraph) and DICTATION in graph.words:
         inner[DICTATION] = model.language.graph()
     if GARBAGE in graph.words:
+        phones = model.phone_language.graph()
         inner[GARBAGE] = replace(
             phones,
             words=[GARBAGE] * len(phones.words),
@@ -297,10 +299,14 @@ def phone_decoder(model: Model, options: Options) -> Decoder:
     )
 
 
+def uses_ngram(options: Options) -> bool:
+    """Whether words are recognised under an n-gram."""
+    return options.keys().isdisjoint(_CLOSED)
+
+
 def is_open(model: Model, options: Options) -> bool:
     """Whether new words may be spelt out."""
-    by_ngram = options.keys().isdisjoint(set(LANGUAGES) - {"lm", "text"})
-    return by_ngram and bool(options.get("open_vocabulary", model.new_words))
+    return uses_ngram(options) and bool(options.get("open_vocabulary", model.new_words))
 
 
 def configured(options: Options, lm_weight: float, *, spells: bool = False) -> DecoderConfig:

@@ -16,6 +16,7 @@ from phonotrellis.model.acoustic_model import AcousticModel
 from phonotrellis.model.archive import Archive, write_archive
 from phonotrellis.outputs.files import remove_drafts
 from phonotrellis.recognition.tasks import PathLike
+from phonotrellis.training.augmentation import Copy
 from phonotrellis.training.material import Material
 
 _log = logging.getLogger(__name__)
@@ -24,7 +25,9 @@ _log = logging.getLogger(__name__)
 class Checkpoint:
     """A file that counts only while the audio, words, dictionary, settings and code stay."""
 
-    def __init__(self, out: PathLike, material: Material, front_end: FrontEnd, until: str) -> None:
+    def __init__(
+        self, out: PathLike, material: Material, front_end: FrontEnd, until: str, copies: list[Copy]
+    ) -> None:
         self._path = Path(out).with_name(f".{Path(out).name}.resume")
         self._out, self._encoder = out, getattr(front_end, "encoder", None)
         settings, arrays = front_end.pack()
@@ -33,7 +36,7 @@ class Checkpoint:
         ]
         words = sorted({word for sentence in material.sentences for word in sentence})
         inputs = material.utterances, material.sentences, material.phones, stamps, settings, until
-        digest = hashlib.sha256(ascii([inputs, source_fingerprint()]).encode())
+        digest = hashlib.sha256(ascii([inputs, copies, source_fingerprint()]).encode())
         for array in *material.lexicon.table(words, material.phones), *arrays.values():
             digest.update(array.tobytes())
         self._inputs, self._utterances = digest.hexdigest(), len(material.utterances)

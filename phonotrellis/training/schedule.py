@@ -15,7 +15,7 @@ from phonotrellis.training.steps import Training
 Steps = tuple[Callable[[Training], None], ...]  # Each names a method of `Training`.
 
 _SPEEDS = 0.9, 1.1
-_NOISY_SHARE = 0.08  # At each speed.
+_ENCODER_NOISE = 0.16  # The share of the utterances that are heard again in noise, by default.
 
 # Small monophones, which also show whose transcripts are wrong.
 START: Steps = (
@@ -107,11 +107,15 @@ def stages(until: str, front_end: FrontEnd) -> dict[str, Steps]:
     return {name: _ON_THE_WAY[name] for name in earlier} | {until: _LAST[until]}
 
 
-def copies(until: str, front_end: FrontEnd) -> list[Copy]:
-    """The audio as it is, and the augmented versions of it that the stages need."""
-    if front_end.hidden_size:
-        return [Copy(), *(Copy(speed, noisy=True, share=_NOISY_SHARE) for speed in _SPEEDS)]
-    return [Copy(), *(map(Copy, _SPEEDS) if until in ("lda", "sat") else ())]
+def copies(until: str, front_end: FrontEnd, noise: float | None = None) -> list[Copy]:
+    """The audio as it is, and the versions of it that join at LDA, with a share in `noise`."""
+    if until in STAGES[:2]:
+        return [Copy()]
+    if noise is None:
+        noise = _ENCODER_NOISE if front_end.hidden_size else 0.0
+    quiet = [] if front_end.hidden_size else map(Copy, _SPEEDS)
+    noisy = [Copy(speed, noisy=True, share=noise / len(_SPEEDS)) for speed in _SPEEDS if noise]
+    return [Copy(), *quiet, *noisy]
 
 
 def run(training: Training, stage: str, steps: Steps) -> None:

@@ -57,10 +57,16 @@ class Script:
 
 
 class ShardFeatures(NamedTuple):
-    """The features of the first clips of a shard."""
+    """The features of the first clips of a shard. `guide` is as in `Clips`."""
 
     frames: Features
     first_frame: NDArray[np.int64]
+    guide: NDArray[np.int32]
+
+    @classmethod
+    def of(cls, frames: Features, clips: Clips, count: int) -> "ShardFeatures":
+        """The features of the first `count` of some clips."""
+        return cls(frames, clips.first_frame[: count + 1], clips.guide[: len(frames)])
 
 
 class Graphs(NamedTuple):
@@ -109,11 +115,11 @@ def read_clips(script: Script, front_end: FrontEnd, copies: Sequence[Copy]) -> C
             audio.append(np.zeros(0, np.float32))
             problems[number] = str(error)
     clips = [
-        front_end.frames(copy.of(number, audio, script.first, front_end.rate))
+        front_end.frames(*copy.of(number, audio, script.first, front_end.rate))
         for copy in copies
         for number in range(len(audio))
     ]
-    return Clips.of(clips, len(script.utterances), problems)
+    return Clips.of(clips, copies, problems)
 
 
 def survey(clips: Clips) -> tuple[NDArray[np.int64], dict[int, str]]:
@@ -149,7 +155,7 @@ def project(clips: Clips, projection: Projection, copies: int) -> ShardFeatures:
     count = clips.utterances * copies
     read = clips.__getitem__ if projection.from_encoder else clips.cepstra
     frames = np.concatenate([projection.features([read(clip)])[0] for clip in range(count)])
-    return ShardFeatures(frames, clips.first_frame[: count + 1])
+    return ShardFeatures.of(frames, clips, count)
 
 
 def compose(script: Script, tying: Tying) -> Graphs:
@@ -180,7 +186,8 @@ def align(
         starts,
         make_scorer(gmms),
         transitions,
-        *features,
+        features.frames.take(features.guide, axis=0),
+        features.first_frame,
         scale=scale,
         beam=beam,
         least=_LEAST_SHARE,
@@ -329,7 +336,7 @@ def adapt(
         matrix = prior.matrix(prior.estimate_from_paths(features, paths, tying, _ENOUGH_FRAMES))
         for clip, own in zip(group, features, strict=True):
             frames[clips.span(clip)] = apply(matrix, own)
-    return ShardFeatures(frames, clips.first_frame[: _clip_count(clips, alignment) + 1])
+    return ShardFeatures.of(frames, clips, _clip_count(clips, alignment))
 
 
 def _clip_count(clips: Clips, alignment: Alignment) -> int:
