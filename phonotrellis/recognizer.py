@@ -295,7 +295,7 @@ class Recognizer:
 
         recording = Recording(self._model.acoustic, audio, rate, channel)
         with one_thread_each():
-            return explain(self._model, self._decoder, self._searches.read, recording, versus)
+            return explain(self._searches, recording, versus)
 
     def hmm(self) -> "HMM":
         """The composed graph as a general HMM, whose observations are `features`."""

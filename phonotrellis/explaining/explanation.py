@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import pairwise
+from itertools import groupby, pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 from rapidfuzz.distance import Postfix, Prefix
 from rich.cells import cell_len
 
-from phonotrellis.errors import PhonotrellisError
+from phonotrellis.errors import PhonotrellisError, some
 from phonotrellis.explaining.beam import RivalWord, Trellis
 from phonotrellis.explaining.readings import Reading
 from phonotrellis.outputs.escapes import one_line
 from phonotrellis.outputs.files import replacing
 from phonotrellis.outputs.guard import check_destination
-from phonotrellis.results import Result
+from phonotrellis.results import Result, Word
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -53,7 +53,8 @@ class Explanation:
     """Why the words `heard` beat the `rival`, which is None if the search could find no other.
 
     `result` is what `decode` gives. `samples`, at `rate`, begin `start` seconds into the recording.
-    Print it for the table.
+    Under keywords, `keywords` has their words, even those below the threshold. Print it for the
+    table.
     """
 
     WORD_COLUMNS = 1, 4  # Of `cells`; the others hold numbers.
@@ -67,6 +68,7 @@ class Explanation:
     samples: NDArray[np.float32] = field(repr=False)
     rate: int = field(repr=False)
     start: float = field(repr=False)
+    keywords: tuple[Word, ...] | None = field(default=None, repr=False)
 
     @cached_property
     def rows(self) -> tuple[Row, ...]:
@@ -88,6 +90,8 @@ class Explanation:
     @property
     def verdict(self) -> str:
         """The outcome, in a sentence or two."""
+        if self.keywords is not None:
+            return f"{self._contest()} {_spotting(self.keywords, self.result)}"
         refusal = ""
         if self.result.text != self.heard.text:
             refusal = f" After the confidence threshold, the result is {_quoted(self.result.text)}."
@@ -176,6 +180,19 @@ def is_picture(path: str | os.PathLike[str]) -> bool:
     if suffix not in (".png", ".html", ".htm"):
         raise PhonotrellisError(f"{path}: cannot tell what to write; end the name in .png or .html")
     return suffix == ".png"
+
+
+def _spotting(candidates: tuple[Word, ...], result: Result) -> str:
+    found = []
+    for confidence, run in groupby(candidates, lambda word: word.confidence):
+        words = list(run)  # Those of one phrase share its confidence.
+        text = _quoted(" ".join(word.word for word in words))
+        found.append(f"{text} at {words[0].start:.2f} s ({confidence:.2f})")
+    reported = _quoted(result.text) if result.words else "none"
+    return (
+        "Keywords have a search of their own, with no language model. "
+        f"It weighs {some(found) or 'nothing like them'}, and reports {reported}."
+    )
 
 
 def _share(reading: Reading, first: int, end: int) -> Share:

@@ -1,7 +1,10 @@
 """From a recording to its explanation."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from phonotrellis.audio.features.front_end import Frames
 from phonotrellis.audio.features.voice_activity import WHOLE_SECONDS, Samples
 from phonotrellis.errors import PhonotrellisError
 from phonotrellis.explaining.beam import nearest_rival, rival_words, watch
@@ -10,22 +13,25 @@ from phonotrellis.explaining.readings import read_as
 from phonotrellis.lexicon.text.normalising import normalise
 from phonotrellis.model.speech_model import Model
 from phonotrellis.recognition.decoder import Decoder
-from phonotrellis.recognition.decoding import Reader
 from phonotrellis.recognition.passes import decode
 from phonotrellis.recognition.recordings import Recording
+from phonotrellis.recognition.searches import Searches
+from phonotrellis.results import Word
+
+_FAINTEST_KEYWORD = 0.02  # The least confidence that is worth showing.
 
 
-def explain(
-    model: Model,
-    decoder: Decoder,
-    read: Reader,
-    recording: Recording,
-    versus: str | None,
-) -> Explanation:
+def explain(searches: Searches, recording: Recording, versus: str | None) -> Explanation:
     """Weigh the words heard against `versus`, or else against their nearest rival.
 
     Both are fitted to the features of the last pass, so adaptation cannot tell them apart.
     """
+    if "wake" in searches.options:
+        raise PhonotrellisError(
+            "explain weighs one sentence; leave out --wake, and pass over the phrase with --start,"
+            " or else give it as --keywords"
+        )
+    model, decoder = searches.model, searches.decoder
     where = f"{recording.utterance.path}: " if recording.utterance else ""
     front_end = decoder.acoustic.front_end
     samples = _one_sentence(recording, front_end.rate, where)
@@ -47,7 +53,7 @@ def explain(
             f"{where}the recording is too short for the {len(words)} rival words; give fewer"
         )
     return Explanation(
-        result=recording.result([read(heard, 0)]),
+        result=recording.result([searches.read(heard, 0)]),
         heard=winner,
         rival=rival,
         lm_weight=decoder.weights.language,
@@ -56,7 +62,14 @@ def explain(
         samples=samples,
         rate=front_end.rate,
         start=recording.start,
+        keywords=_keywords(searches, heard.frames) if searches.spotted else None,
     )
+
+
+def _keywords(searches: Searches, frames: Frames) -> tuple[Word, ...]:
+    """The words of the keywords that are found, even below the threshold."""
+    spotter = searches.spotter
+    return replace(spotter, threshold=min(spotter.threshold, _FAINTEST_KEYWORD))(frames).words
 
 
 def _one_sentence(recording: Recording, rate: int, where: str) -> Samples:

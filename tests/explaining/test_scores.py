@@ -129,3 +129,10 @@ def test_what_cannot_be_explained(recognizer, seconds, message):
 def test_a_rival_too_long_for_the_recording(recognizer, demo, count):
     with pytest.raises(PhonotrellisError, match=f"too short for the {count} rival words"):
         recognizer.explain(demo / "gun.flac", versus="money " * count)
+
+
+def test_keywords_are_shown_below_their_threshold(recognizer, demo):
+    why = recognizer.using(keywords=["your money"], threshold=1).explain(demo / "gun.flac")
+    assert re.search(r'weighs "your money" at 0\.\d+ s \([.\d]+\), and reports none', why.verdict)
+    with pytest.raises(PhonotrellisError, match="leave out --wake"):
+        recognizer.using(wake="your money").explain(demo / "gun.flac")
