@@ -1,5 +1,7 @@
 """Arrays of samples: scaling to floats, downmixing to mono, and resampling with soxr."""
 
+from typing import Any
+
 import numpy as np
 import soxr
 from numpy.typing import ArrayLike, NDArray
@@ -34,8 +36,8 @@ def as_frames(samples: ArrayLike | bytes) -> Samples:
     Integers are scaled by their type; plain Python integers and bytes count as 16-bit audio.
     """
     try:
-        raw = isinstance(samples, bytes | bytearray)
-        array = np.frombuffer(samples, "<i2") if raw else np.asarray(samples)  # type: ignore[arg-type]
+        raw = raw_bytes(samples)
+        array = np.asarray(samples) if raw is None else np.frombuffer(raw, "<i2")
     except ValueError as error:
         raise PhonotrellisError(f"not an array of samples: {error}") from error
     if array.dtype.kind not in "iuf" or array.ndim not in (1, 2):
@@ -50,6 +52,17 @@ def as_frames(samples: ArrayLike | bytes) -> Samples:
     if not 0 < array.shape[1] <= MOST_CHANNELS:
         raise PhonotrellisError(f"samples of shape {array.shape} are not frames by channels")
     return scaled(array)
+
+
+def raw_bytes(samples: Any) -> bytes | None:
+    """The bytes of a plain buffer, as a socket or sounddevice's `RawInputStream` gives, or None."""
+    if isinstance(samples, np.ndarray):  # One of bytes holds 8-bit samples.
+        return None
+    try:
+        view = memoryview(samples)
+    except TypeError:
+        return None
+    return view.tobytes() if view.format in ("B", "c") else None
 
 
 def scaled(array: NDArray[np.number]) -> Samples:

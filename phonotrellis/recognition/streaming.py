@@ -1,13 +1,13 @@
 """Recognising audio as it arrives."""
 
 from os import PathLike
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from phonotrellis.audio.features.voice_activity import Samples, check_pause
-from phonotrellis.audio.reading.samples import MOST_CHANNELS, Mixer, Resampler, as_mono
+from phonotrellis.audio.reading.samples import MOST_CHANNELS, Mixer, Resampler, as_mono, raw_bytes
 from phonotrellis.errors import PhonotrellisError
 from phonotrellis.parallel.workers import one_thread_each
 from phonotrellis.recognition.live import Tape
@@ -100,7 +100,7 @@ class Stream:
         return round(self._samples / self._rate, 6)
 
     def _mono(self, samples: ArrayLike | bytes) -> Samples:
-        if (raw := _raw(samples)) is not None:
+        if (raw := raw_bytes(samples)) is not None:
             data = self._odd_byte + raw  # A pipe or a socket may split a sample.
             samples, self._odd_byte = data[: len(data) & -2], data[len(data) & -2 :]
         channels = samples.T if isinstance(samples, np.ndarray) and samples.ndim == 2 else ()
@@ -133,14 +133,3 @@ class Stream:
         if self._keep:
             self._said += results
         return results
-
-
-def _raw(samples: Any) -> bytes | None:
-    """The bytes of a plain buffer, as a socket or sounddevice's `RawInputStream` gives, or None."""
-    if isinstance(samples, np.ndarray):  # One of bytes holds 8-bit samples.
-        return None
-    try:
-        view = memoryview(samples)
-    except TypeError:
-        return None
-    return view.tobytes() if view.format in ("B", "c") else None
