@@ -3,7 +3,7 @@
 CORPORA is a folder with librispeech/train, an4/train, books/sentences.txt.gz,
 requests/sentences.txt.gz and cmudict.dict. The speech is heard as it is, in simulated rooms with
 cheap microphones, and as if through a telephone. Words that stand by a pause are also cut out, to
-be heard alone as commands are. `train` adds noise and music of its own for the encoder's model.
+be heard alone as commands are. `train` adds noise and music of its own.
 """
 
 import csv
@@ -37,6 +37,7 @@ COMMANDS = 6000
 KINDS = "clean", "room", "telephone"
 # The conditions that a speaker takes in turn. The encoder has heard rooms and telephones before.
 TURNS = {"mfcc": KINDS, DEFAULT_ENCODER: ("clean", "room", "clean", "telephone", "clean")}
+NOISE = {"mfcc": 0.3, DEFAULT_ENCODER: 0.16}
 NOTES = (
     "Made from LibriSpeech (Panayotov, Chen, Povey and Khudanpur; CC BY 4.0), AN4 and CMUdict"
     " (Carnegie Mellon University), public-domain books from Project Gutenberg, CLINC150 (Larson"
@@ -151,7 +152,8 @@ def trained(
         mixer, path = Mixer(Path(scratch)), Path(scratch, "trained.model")
         add_sentences(mixer, utterances, TURNS[features])
         add_commands(mixer, aligned)
-        print(train(mixer.manifest(), features=features, rate=RATE, out=path, **words).report)
+        sound = {"features": features, "noise": NOISE[features], "rate": RATE}
+        print(train(mixer.manifest(), out=path, **sound, **words).report)
         model = Model.load(path)
     # The language model has the held-out transcripts, so their calibration would be too bold.
     return replace(model, notes=(model.notes[0], *NOTES), calibration=0.0)
