@@ -51,7 +51,8 @@ def checked_array(
         wanted in (None, length) for wanted, length in zip(shape, array.shape, strict=True)
     )
     require(typed and sized, f"array {name}: wrong type or shape")
-    array = array.astype(dtype, copy=array.dtype.kind != "u")  # A copy is aligned and writable.
+    as_it_is = array.dtype.kind == "u" or dtype == "i1"  # No kernel reads these where they lie.
+    array = array.astype(dtype, copy=not as_it_is)  # A copy is aligned and writable.
     if array.size and (low > -math.inf or high < math.inf):
         require(low <= array.min() and array.max() <= high, f"array {name}: out of range")
     return array
