@@ -52,9 +52,12 @@ class Mfcc:
         path = cache_folder() / "mel" / f"{'-'.join(map(str, bank.values()))}.npz"
         with suppress(PhonotrellisError):
             return cls.unpack({"rate": rate}, read_cache(path))
-        from librosa.filters import mel
+        import librosa
 
-        filters = np.ascontiguousarray(mel(htk=True, norm=None, **bank).T)
+        # Each filter peaks at 1. Asking for no norm would make librosa compile kernels for 10 s.
+        edges = librosa.mel_frequencies(_BANDS + 2, fmin=bank["fmin"], fmax=bank["fmax"], htk=True)
+        equal_areas = librosa.filters.mel(htk=True, dtype=np.float64, **bank).T
+        filters = (equal_areas * (edges[2:] - edges[:-2]) / 2).astype(np.float32, order="C")
         write_cache(path, {"filters": filters})
         return cls(rate, filters)
 

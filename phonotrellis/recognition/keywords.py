@@ -31,8 +31,8 @@ _FILE_WAIT, LIVE_WAIT, _PREFIX_WAIT = 0.3, 0.03, 0.7
 _FEWEST_PHONES = 5  # A shorter keyword cannot be both heard and free of false alarms.
 # From scripts/fit_keywords.py: one for each term of `evidence`, on cepstra and on an encoder.
 _WEIGHTS = {
-    False: np.array([-0.28, 3.45, 9.86, -6.16, 10.84]),
-    True: np.array([-0.41, 4.8, -20.56, -6.74, 23.79]),
+    False: np.array([-0.36, 3.38, 8.78, -6.97, 11.36]),
+    True: np.array([-0.385, 4.7, -20.37, -6.38, 23.21]),
 }
 
 Phrase = tuple[str, ...]

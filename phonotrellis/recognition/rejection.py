@@ -1,7 +1,7 @@
 """Rejection (utterance verification): whether a grammar's best sentence is what was said.
 
-A logistic regression judges how far its path falls short of the background model: on average, and
-in its worst stretch, which is either a wrong word or some of the speaker's speech left out. A
+A logistic regression judges how far its path falls short of the background model: on average, in
+its weakest word, and in its worst stretch, which may be some of the speaker's speech left out. A
 filler passes over quieter voices. Sukkar and Lee, "Vocabulary independent discriminative utterance
 verification for nonkeyword rejection in subword based speech recognition", 1996.
 """
@@ -40,8 +40,8 @@ _WIDEST = 20  # Times the beam.
 # From scripts/fit_rejection.py: one for each term of `Rejector.evidence`, on cepstra and on an
 # encoder.
 _WEIGHTS = {
-    False: np.array([-9.41, -3.79, 0.56, 3.19, -3.55, 2.66, -98.15, -10.03, 4.6, -16.54, 0.87]),
-    True: np.array([-6.02, -1.42, -0.34, 4.01, -2.59, 0.98, -8.93, -4.62, 2.37, -1.14, -0.78]),
+    False: (-6.02, -2.49, 0.26, 1.81, -2.32, 3.01, -79.06, -13.53, -6.4, 4.43, -10.96, 0.78),
+    True: (-2.49, -1.28, -0.17, 2.59, -1.79, 1.19, -5.98, -4.35, -6.03, -1.96, 18.54, -0.416),
 }
 
 
@@ -116,6 +116,11 @@ def with_filler(decoder: Decoder, adapted: bool) -> Decoder:
     return replace(decoder, acoustic=replace(acoustic, gmms=gmms, adapted_gmms=None))
 
 
+def _by_word(found: Hypothesis, values: NDArray[np.floating]) -> NDArray[np.float64]:
+    """The sum of some values over the frames of each word or pause."""
+    return lengths(values.cumsum(dtype=float)[found.lattice.spans["end"] - 1])
+
+
 @dataclass(frozen=True)
 class Rejector:
     """Finds the sentences of a decoder's grammar whose match reaches a `threshold`."""
@@ -155,7 +160,10 @@ class Rejector:
     def evidence(self, stretch: Stretch, found: Hypothesis) -> NDArray[np.float64]:
         """What a path with some words is judged by."""
         tying, losses, step = self.decoder.acoustic.tying, stretch.losses, found.frames.step
-        spoken, lost = tying.is_speech(found.path), (losses.best - found.scores).clip(0)
+        # A model of a few words has no state for other sounds, so a broad Gaussian stands in.
+        broad = self.decoder.background.merged(tying.states_per_phone).scores(found.features)
+        lost = (np.maximum(losses.best, broad) - found.scores).clip(0)
+        spoken = tying.is_speech(found.path)
         left_out = stretch.silence * (stretch.decibels > _AUDIBLE)
         weighted = np.where(spoken, lost, left_out) * stretch.reliability
         width = round(_WORD_SECONDS / step)
@@ -169,7 +177,11 @@ class Rejector:
         # A word that fills its recording has often lost its ends.
         word = np.array([1.0, np.sqrt(mean), np.sqrt(worst), contrast, stray, spoken.mean()])
         # A sentence's mean rises with the noise, so it tells little until it is large.
-        sentence = np.array([(mean / _LARGE_LOSS) ** 2, worst / _LARGE_LOSS, contrast, 1.0])
+        weakest = _by_word(found, shares * lost / losses.contrast)
+        weakest /= _by_word(found, shares) + tying.states_per_phone  # Lest "a" be the weakest.
+        sentence = np.array(
+            [(mean / _LARGE_LOSS) ** 2, worst / _LARGE_LOSS, weakest.max(), contrast, 1.0]
+        )
         states = found.lattice.best["state"]
         phones = np.count_nonzero(tying.ends_phone[states] & tying.is_speech(states))
         length = np.interp(np.log(phones), np.log(_PHONES), (0, 1))
