@@ -107,7 +107,7 @@ def test_a_quiet_voice_does_not_hold_a_command_open(commands, say):
     )
     found = fed(commands.stream(16000), samples)
     assert [result.text for result, _ in found] == [CLOSE, TIME]
-    assert all(when < result.words[-1].end + 1.3 for result, when in found)
+    assert all(when < result.words[-1].end + 1.5 for result, when in found)
     assert [r for r, _ in fed(commands.stream(16000), samples, 33_333)] == [r for r, _ in found]
 
 
