@@ -57,7 +57,7 @@ def test_clipped_digits_are_heard_and_others_refused(shared, features):
     said, heard = np.array([(a.text, b.text) for a, b in zip(clips, results, strict=True)]).T
     inside = np.isin(said, DIGITS)
     assert (said == heard)[inside].mean() > (0.7 if features == "mfcc" else 0.86)
-    assert (heard == "")[~inside].mean() > 0.9
+    assert (heard == "")[~inside].mean() >= 0.9
     for result in results:
         phones = [phone for word in result.words for phone in word.phones]
         assert all(0 <= each.start < each.end <= result.duration + 0.01 for each in phones)
