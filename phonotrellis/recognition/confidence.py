@@ -39,7 +39,7 @@ def evidence(decoder: Decoder, hypothesis: Hypothesis, language: Sequence[float]
     posterior = lattice.posteriors(_TEMPERATURE * max(decoder.weights.language, 1.0))[spoken]
     beside = np.concatenate([[1], posterior, [1]])
     leads = hypothesis.scores - decoder.background.scores(hypothesis.features)
-    fit = lengths(leads.cumsum(dtype=float)[ends - 1]) / lengths(ends)
+    fit = hypothesis.span_sums(leads) / lengths(ends)
     last_steps = lattice.best[decoder.acoustic.tying.ends_phone[lattice.best["state"]]]
     phones = lengths(np.flatnonzero(last_steps["flags"] & CLOSES) + 1)
     expected = np.maximum(language, _RAREST)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from phonotrellis.audio.features.front_end import Frames
 from phonotrellis.decoder.search.composition import CLOSES, PHONE_SHIFT
-from phonotrellis.decoder.search.lattice import LINK, Lattice
+from phonotrellis.decoder.search.lattice import LINK, Lattice, lengths
 from phonotrellis.model.acoustic_model import AcousticModel, Features
 from phonotrellis.results import Phone
 
@@ -37,6 +37,10 @@ class Hypothesis:
         """The same with one path, without competitors, through `links`, which it takes over."""
         links["previous"] = np.arange(len(links)) - 1
         return replace(self, lattice=Lattice(links, self.lattice.score))
+
+    def span_sums(self, values: NDArray[np.floating]) -> NDArray[np.float64]:
+        """The sum of some values over the frames of each word or pause of the best path."""
+        return lengths(values.cumsum(dtype=float)[self.lattice.spans["end"] - 1])
 
     def timings(
         self, acoustic: AcousticModel, ends: NDArray[np.float64] | None = None

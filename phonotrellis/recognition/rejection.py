@@ -13,6 +13,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from phonotrellis.decoder.acoustic.background import Background
 from phonotrellis.decoder.search.lattice import lengths
 from phonotrellis.recognition.background import Losses, filler_gmms
 from phonotrellis.recognition.confidence import sigmoid
@@ -116,11 +117,6 @@ def with_filler(decoder: Decoder, adapted: bool) -> Decoder:
     return replace(decoder, acoustic=replace(acoustic, gmms=gmms, adapted_gmms=None))
 
 
-def _by_word(found: Hypothesis, values: NDArray[np.floating]) -> NDArray[np.float64]:
-    """The sum of some values over the frames of each word or pause."""
-    return lengths(values.cumsum(dtype=float)[found.lattice.spans["end"] - 1])
-
-
 @dataclass(frozen=True)
 class Rejector:
     """Finds the sentences of a decoder's grammar whose match reaches a `threshold`."""
@@ -160,8 +156,7 @@ class Rejector:
     def evidence(self, stretch: Stretch, found: Hypothesis) -> NDArray[np.float64]:
         """What a path with some words is judged by."""
         tying, losses, step = self.decoder.acoustic.tying, stretch.losses, found.frames.step
-        # A model of a few words has no state for other sounds, so a broad Gaussian stands in.
-        broad = self.decoder.background.merged(tying.states_per_phone).scores(found.features)
+        broad = self._any_speech.scores(found.features)
         lost = (np.maximum(losses.best, broad) - found.scores).clip(0)
         spoken = tying.is_speech(found.path)
         left_out = stretch.silence * (stretch.decibels > _AUDIBLE)
@@ -176,9 +171,9 @@ class Rejector:
         stray = np.log1p(self._stray(stretch, found) / _LEAST_STRAY_SECONDS)
         # A word that fills its recording has often lost its ends.
         word = np.array([1.0, np.sqrt(mean), np.sqrt(worst), contrast, stray, spoken.mean()])
+        weakest = found.span_sums(shares * lost / losses.contrast)
+        weakest /= found.span_sums(shares) + tying.states_per_phone  # Lest "a" be the weakest.
         # A sentence's mean rises with the noise, so it tells little until it is large.
-        weakest = _by_word(found, shares * lost / losses.contrast)
-        weakest /= _by_word(found, shares) + tying.states_per_phone  # Lest "a" be the weakest.
         sentence = np.array(
             [(mean / _LARGE_LOSS) ** 2, worst / _LARGE_LOSS, weakest.max(), contrast, 1.0]
         )
@@ -187,6 +182,11 @@ class Rejector:
         length = np.interp(np.log(phones), np.log(_PHONES), (0, 1))
         size = np.log(len(tying.monophone_state))  # The more states, the better the best one fits.
         return np.hstack([(1 - length) * word, length * sentence, size])
+
+    @cached_property
+    def _any_speech(self) -> Background:
+        """A model of a few words has no state for other sounds, so a broad Gaussian stands in."""
+        return self.decoder.background.merged(self.decoder.acoustic.tying.states_per_phone)
 
     def _stray(self, stretch: Stretch, found: Hypothesis) -> float:
         """The seconds of the speaker's speech that a path takes for silence."""
